@@ -1,0 +1,43 @@
+"""Draws with replacement, for the bootstrap."""
+
+import numpy as np
+
+from gpuperm.arrangements.scheme import Cost, Scheme
+from gpuperm.backends import Backend
+from gpuperm.backends.plain import FEW_COLUMNS
+from gpuperm.backends.arrays import Array
+from gpuperm.backends.segments import Segments
+from gpuperm.backends.stream import Stream
+
+DRAW = Cost(3, 48)
+
+
+class Redraws(Scheme):
+    """Every position is redrawn from its own segment."""
+
+    def __init__(self, segments: Segments) -> None:
+        self.segments, self.cost = segments, DRAW * segments.total
+
+    def batch(self, backend: Backend, source: Stream) -> "Redrawn":
+        return Redrawn(self.segments, backend, source)
+
+
+class Redrawn:
+    def __init__(self, segments: Segments, backend: Backend, stream: Stream) -> None:
+        self.segments, self.backend, self.stream = segments, backend, stream
+
+    def positions(self) -> Array:
+        return self.backend.redraw(self.stream, self.segments)
+
+    def counts(self) -> Array:
+        """(resamples, positions): how often each position was drawn."""
+        xp, cells = self.backend.xp, self.stream.count * self.segments.total
+        drawn = self.positions() + xp.arange(0, cells, self.segments.total, dtype=np.int64)[:, None]
+        return xp.bincount(drawn.ravel(), minlength=cells).reshape(drawn.shape)
+
+    def sums(self, values: Array) -> Array:
+        """(columns, resamples), of (columns, positions) values."""
+        values = self.backend.constant(values)
+        if len(values) <= FEW_COLUMNS:
+            return self.backend.drawn_sums(self.stream, self.segments, values)
+        return values @ self.counts().astype(float).T

@@ -1,0 +1,56 @@
+"""What the engine needs of a scheme."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from gpuperm.arrangements.enumeration import Ranks
+from gpuperm.backends import Backend
+from gpuperm.backends.plain import FEW_COLUMNS
+from gpuperm.backends.stream import Stream
+
+Source: TypeAlias = Stream | Ranks | None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough needs of one resample. They size batches and pick the back end, and change no answer."""
+
+    nanoseconds: float
+    bytes: float
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.nanoseconds + other.nanoseconds, self.bytes + other.bytes)
+
+    def __mul__(self, times: float) -> "Cost":
+        return Cost(self.nanoseconds * times, self.bytes * times)
+
+
+SORTED_KEY = Cost(8, 32)
+SELECTED_WORD = Cost(70, 160)
+
+
+def product_cost(size: int, columns: int, factors: int = 1) -> Cost:
+    """Of `factors` rows of a matrix product with (size, columns) values, and of using the result."""
+    if columns <= FEW_COLUMNS:
+        return Cost(size / 4 + 4, 40) * (columns * factors)
+    return (Cost(1, 9) * size + Cost(size / 16 + 3, 24) * columns) * factors
+
+
+class Scheme:
+    cost: Cost
+    chunk = 1
+    """Batches are whole multiples of this many resamples."""
+    sequential = False
+    """Whether batches must be made in order, by the calling thread."""
+
+    def batch(self, backend: Backend, source: Any) -> Any:
+        raise NotImplementedError
+
+    def log_count(self) -> float:
+        """The log of the number of arrangements: infinite if they cannot be enumerated."""
+        return math.inf
+
+    def count(self) -> int:
+        """The number itself. Only asked for when it is small."""
+        raise NotImplementedError

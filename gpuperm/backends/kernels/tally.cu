@@ -1,0 +1,44 @@
+// One read of a (count, columns) block of scores. plain.py says what each result means.
+
+// Thread t keeps to column t % columns, and writes partial[total][column][t / columns].
+extern "C" __global__ void tail_sums(const double* scores, int count, int columns,
+                                     const double* limits, int shares, double* partial) {
+    const i64 column = thread_x() % columns, share = thread_x() / columns;
+    if (share >= shares) return;
+    const double lower = limits[column], upper = limits[columns + column];
+    const double origin = limits[2 * columns + column];
+    int below = 0, above = 0;
+    double sum = 0, squares = 0;
+#pragma unroll 4
+    for (i64 row = share; row < count; row += shares) {
+        const double score = scores[row * columns + column], centred = score - origin;
+        below += !(score > lower);
+        above += !(score < upper);
+        sum += centred;
+        squares += centred * centred;
+    }
+    const double totals[4] = {(double)below, (double)above, sum, squares};
+#pragma unroll
+    for (i64 total = 0; total < 4; total++)
+        partial[(total * columns + column) * shares + share] = totals[total];
+}
+
+// NaN wins, as it does in NumPy.
+struct Larger {
+    __device__ double operator()(double a, double b) const { return a > b || a != a ? a : b; }
+};
+
+extern "C" __global__ void row_maxima(const double* scores, int count, int columns,
+                                      const double* scaling, int fold, double* maxima) {
+    const double* centre = scaling;
+    const double* factor = scaling + columns;
+    for (i64 row = blockIdx.x; row < count; row += gridDim.x) {
+        double largest = __longlong_as_double(0xfff0000000000000ull);  // minus infinity
+        for (int column = threadIdx.x; column < columns; column += blockDim.x) {
+            const double scaled = (scores[row * columns + column] - centre[column]) * factor[column];
+            if (factor[column] != 0) largest = Larger()(largest, fold ? fabs(scaled) : scaled);
+        }
+        largest = block_reduce(largest, Larger());
+        if (threadIdx.x == 0) maxima[row] = largest;
+    }
+}

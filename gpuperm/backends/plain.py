@@ -1,0 +1,185 @@
+"""The primitives in plain array code. Each back end speeds some up, and is checked against these."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuperm.backends import bits
+from gpuperm.backends.arrays import Array, ArrayModule, ceil_div, to_host
+from gpuperm.backends.segments import Segments
+from gpuperm.backends.stream import Stream, halves, key_bytes, mix, steps
+
+T = TypeVar("T")
+
+FEW_COLUMNS = 4
+"""Up to this many columns are summed straight from masks or indices; more go through a GEMM."""
+
+
+class Backend:
+    """One run's view of an array module. It lives as long as the run, and so do its caches."""
+
+    name = "numpy"
+    batch_bytes = 2**24
+    """Working memory at which a batch runs fastest."""
+    batch_work = 2e8
+    """The most work in a batch, in CPU nanoseconds, so that an interrupt is noticed soon."""
+    batches_per_step = 1
+    """How many batches run between two reports of progress."""
+    tile_columns = 512
+    tile_values = 2**21
+    """Many outcomes are cut into tiles of at most so many columns, and about so many values."""
+
+    def __init__(self, xp: ArrayModule = np) -> None:
+        self.xp = xp
+        self._cache: dict[tuple[object, ...], tuple[object, Any]] = {}
+
+    def once(self, derive: Callable[..., T], *sources: object) -> T:
+        """`derive(*sources)`, computed once per run for these very objects."""
+        key = (derive, *map(id, sources))
+        if key not in self._cache:
+            self._cache[key] = (sources, derive(*sources))  # held, so that their ids stay theirs
+        result: T = self._cache[key][1]
+        return result
+
+    def adopt(self, array: Array) -> Array:
+        """The array, in this back end's memory."""
+        return to_host(array) if self.xp is np else self.xp.asarray(array)
+
+    def constant(self, array: Array) -> Array:
+        """The same for an array that every batch needs: it is copied only once."""
+        return self.once(self.adopt, array)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Brackets a run."""
+        try:
+            yield
+        finally:
+            self._cache.clear()
+            self.release()
+
+    def default_memory(self) -> int:
+        """Bytes of working memory for a run, unless the user says otherwise."""
+        return 2**29
+
+    def release(self) -> None:
+        """Hands back memory that is pooled but unused."""
+
+    # Arrangements
+
+    def argsort(self, stream: Stream, segments: Segments) -> Array:
+        """(resamples, positions): the positions of each segment, by increasing key."""
+        xp, size = self.xp, segments.total
+        digits = key_bytes(stream.seeds(xp), size, 8)[::-1].transpose(2, 3, 1, 0)
+        keys = xp.ascontiguousarray(digits).reshape(stream.count, -1).view(np.uint64)[:, :size]
+        order = xp.argsort(keys, axis=1)
+        if len(segments) == 1:
+            return order
+        segment_first = self.constant(segments.index_at)[order] * size + xp.arange(size)
+        return xp.take_along_axis(order, xp.argsort(segment_first, axis=1), axis=1)
+
+    def select(self, stream: Stream, segments: Segments, wanted: np.ndarray) -> Array:
+        """Masks of the `wanted[s]` smallest keys of each segment s."""
+        limits = self.constant(segments.bounds)[:-1] + self.constant(wanted)
+        ranks = self.invert(self.argsort(stream, segments))
+        return bits.pack(ranks < limits[self.constant(segments.index_at)])
+
+    def leading_bits(self, stream: Stream, size: int) -> Array:
+        """Masks of the keys whose first bit is set. Bits past `size` mean nothing."""
+        words = self.xp.arange(ceil_div(size, 64), dtype=np.uint64)
+        return mix(steps(words)[:, None] + stream.seeds(self.xp))
+
+    def draws(self, stream: Stream, bounds: np.ndarray) -> Array:
+        """(resamples, positions): uniform integers below each position's bound (Lemire 2019)."""
+        xp, seeds = self.xp, stream.seeds(self.xp)
+        scale, threshold = map(self.constant, self.once(_draw_limits, bounds))
+        products = halves(seeds, len(bounds), 0).astype(np.uint64)
+        products *= scale
+        for attempt in count(1):
+            biased = products.astype(np.uint32) < threshold
+            if not biased.any():
+                break
+            rows = xp.flatnonzero(biased.any(axis=1))
+            again = halves(seeds[rows], len(bounds), attempt) * scale
+            products[rows] = xp.where(biased[rows], again, products[rows])
+        products >>= np.uint64(32)
+        return products.view(np.int64)
+
+    def invert(self, permutations: Array) -> Array:
+        xp, (rows, size) = self.xp, permutations.shape
+        inverse = xp.empty(rows * size, dtype=permutations.dtype)
+        inverse[permutations + xp.arange(0, rows * size, size)[:, None]] = xp.arange(size)
+        return inverse.reshape(rows, size)
+
+    # Reductions
+
+    def masked_sums(self, masks: Array, values: Array) -> Array:
+        """(resamples, columns): the sum of the rows of `values` in each mask."""
+        return bits.unpack(masks, len(values)).astype(float) @ values
+
+    def sorted_sums(self, stream: Stream, segments: Segments, weights: Array, values: Array) -> Array:
+        """(resamples,): the sum over j of ``weights[j] * values[argsort[j]]``."""
+        return values.take(self.argsort(stream, segments)) @ weights
+
+    def drawn_sums(self, stream: Stream, segments: Segments, values: Array) -> Array:
+        """(columns, resamples): sums of (columns, positions) values, redrawn within segments."""
+        drawn = self.redraw(stream, segments)
+        return self.xp.stack([column.take(drawn).sum(axis=1) for column in values])
+
+    def redraw(self, stream: Stream, segments: Segments) -> Array:
+        """(resamples, positions): for each position, a random one of its segment."""
+        drawn = self.draws(stream, segments.size_at)
+        if len(segments) > 1:
+            drawn += self.constant(segments.start_at)
+        return drawn
+
+    def pair_sums(self, indices: Array, fixed: Array, moving: Array) -> Array:
+        """(resamples,): the sum over i < j of ``fixed[i, j] * moving[p[i], p[j]]``, for each row p."""
+        indices = indices.astype(np.int64, copy=False)
+        starts, sums = indices * len(moving), self.xp.zeros(len(indices))
+        for i in range(len(fixed) - 1):
+            sums += moving.take(indices[:, i + 1 :] + starts[:, i, None]) @ fixed[i, i + 1 :]
+        return sums
+
+    # Tallies
+
+    def tail_sums(self, scores: Array, limits: Array) -> Array:
+        """Four totals per column of `scores`, given its (lower, upper, origin) in `limits`.
+
+        They are the number at most `lower`, the number at least `upper` (NaN counts as both),
+        and the sum and the sum of squares about `origin`.
+        """
+        lower, upper, origin = limits
+        centred = scores - origin
+        terms = [~(scores > lower), ~(scores < upper), centred, centred * centred]
+        return self.xp.stack([term.sum(axis=0, dtype=float) for term in terms])
+
+    def extremes(self, scores: Array, scaling: Array, fold: bool) -> Array:
+        """Scores on the common scale: ``(score - centre) * factor``, made absolute if `fold`.
+
+        A column whose factor is 0 takes no part in a maximum.
+        """
+        centre, factor = scaling
+        scaled = scores - centre
+        scaled *= factor
+        if fold:
+            self.xp.abs(scaled, out=scaled)
+        self.xp.copyto(scaled, -np.inf, where=factor == 0)
+        return scaled
+
+    def row_maxima(self, scores: Array, scaling: Array, fold: bool) -> Array:
+        return self.extremes(scores, scaling, fold).max(axis=1)
+
+    def running_maxima(self, scores: Array) -> Array:
+        """Each row's running maximum, in place, by doubling: CuPy has no `maximum.accumulate`."""
+        for step in (2**i for i in range((scores.shape[1] - 1).bit_length())):
+            scores[:, step:] = self.xp.maximum(scores[:, step:], scores[:, :-step])
+        return scores
+
+
+def _draw_limits(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scale = bounds.astype(np.uint64)
+    return scale, (2**32 % scale).astype(np.uint32)

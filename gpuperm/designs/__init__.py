@@ -1,0 +1,5 @@
+"""Who may trade places with whom."""
+
+from gpuperm.designs.design import Design, blocks, clusters, strata
+
+__all__ = ["Design", "blocks", "clusters", "strata"]

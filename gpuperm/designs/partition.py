@@ -1,0 +1,66 @@
+"""Rows sorted into sets, for sums and means by set."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuperm.backends.arrays import Array, module_of
+from gpuperm.backends.segments import Segments
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    codes: np.ndarray
+    """Each row's set, from 0 up without gaps."""
+
+    @classmethod
+    def by(cls, *keys: np.ndarray) -> "Partition":
+        """A set for each combination of integer keys, numbered by first appearance."""
+        codes = np.zeros(len(keys[0]), dtype=np.int64)
+        for key in keys:
+            combined = codes * (int(key.max()) - int(key.min()) + 1) + (key - key.min())
+            _, first, codes = np.unique(combined, return_index=True, return_inverse=True)
+        return cls(first.argsort().argsort()[codes])
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments(np.bincount(self.codes))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.segments.sizes
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rows, set by set."""
+        return np.argsort(self.codes.astype(np.min_scalar_type(len(self))), kind="stable")
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        """Each set's first row."""
+        return self.order[self.segments.bounds[:-1]]
+
+    def is_constant(self, values: np.ndarray) -> bool:
+        return bool((values == values[self.first][self.codes]).all())
+
+    def sums(self, values: Array) -> Array:
+        """(sets, columns), of (rows, columns) values."""
+        if len(self) == 1:
+            return values.sum(axis=0, keepdims=True)
+        xp = module_of(values)
+        return xp.add.reduceat(values[xp.asarray(self.order)], xp.asarray(self.segments.bounds[:-1]), axis=0)
+
+    def means(self, values: Array) -> Array:
+        return self.sums(values) / module_of(values).asarray(self.sizes)[:, None]
+
+    def centre(self, values: Array) -> Array:
+        """Values less their set's mean. A set of equal values gives exact zeros."""
+        xp = module_of(values)
+        codes = slice(None) if len(self) == 1 else xp.asarray(self.codes)
+        centred = values - values[xp.asarray(self.first)][codes]
+        centred -= self.means(centred)[codes]
+        return centred

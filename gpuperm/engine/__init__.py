@@ -1,0 +1,1 @@
+"""The one batch loop, what it keeps of the null, and the p-values that follow."""

@@ -1,0 +1,1 @@
+"""Reading what users pass: arrays, labels and options."""

@@ -1,0 +1,1 @@
+"""What users call. Each checks its input, picks a scheme and a statistic, and runs."""

@@ -1,0 +1,219 @@
+"""Tests on the distances between rows."""
+
+import math
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from gpuperm.arrangements.relabellings import Relabellings
+from gpuperm.arrangements.scheme import Scheme
+from gpuperm.arrangements.shuffles import Shuffles
+from gpuperm.inputs import columns
+from gpuperm.inputs import options as check
+from gpuperm.inputs.columns import Column
+from gpuperm.limits import require_memory
+from gpuperm.procedures import grouping
+from gpuperm.procedures.problem import Problem
+from gpuperm.procedures.request import Options, Request
+from gpuperm.procedures.testing import run_test
+from gpuperm.results.tests import About, PermanovaResult, Result, extended
+from gpuperm.statistics import multivariate
+from gpuperm.statistics.distances import Distances, looks_like_distances
+
+MATRICES = 6
+"""How many n x n matrices a test holds at its peak."""
+
+
+def independence_test(
+    x: Any,
+    y: Any,
+    *,
+    statistic: str = "dcorr",
+    metric: str | tuple[str, str] = "euclidean",
+    bias: bool = False,
+    **options: Unpack[Options],
+) -> Result:
+    """Test whether y depends on x in any way, by permuting its rows.
+
+    Parameters
+    ----------
+    x, y : array-like, (rows,) or (rows, features)
+        A y of labels has distance 0 within a label and 1 between labels.
+    statistic : {"dcorr", "hsic"}
+        "hsic" is the same correlation, of Gaussian kernels with each side's median distance as bandwidth.
+    metric : str or pair of str
+        A name that `scipy.spatial.distance.pdist` knows, or "precomputed".
+    bias : bool
+        False gives the U-centred, squared correlation, which can be negative. True gives the classical one.
+    **options
+        The options that all tests share (see `gpuperm`).
+
+    Examples
+    --------
+    >>> round(gp.independence_test([0, 1, 3, 4, 8, 9], [2, 1, 5, 4, 9, 7], bias=True).statistic, 4)
+    0.9463
+    """
+    request, bias = Request.of(options), check.flag(bias, "bias")
+    check.choice(statistic, "statistic", ("dcorr", "hsic"))
+    metrics = metric if isinstance(metric, tuple | list) and len(metric) == 2 else (metric, metric)
+    second = columns.numbers_or_labels(y, "y", max_ndim=2)
+    rows = request.rows(_points(x, "x", metrics[0]), second if second.levels else _points(y, "y", metrics[1]))
+    if len(rows) < (2 if bias else 4):
+        raise ValueError(f"x and y must have at least {2 if bias else 4} rows, but have {len(rows)}")
+    first, second = rows.columns
+    layout = rows.layout("y", None if second.square else second.values)
+    fixed, (moving, codes) = (
+        _distances(first.take(layout.order), metrics[0]),
+        _few_or_all(second.take(layout.order), metrics[1]),
+    )
+    if statistic == "hsic":
+        fixed, moving = fixed.gaussian(), moving.gaussian(None if codes is None else np.bincount(codes))
+
+    scheme: Scheme = Shuffles(layout)
+    if second.levels and codes is not None:
+        # Labels have fewer arrangements to enumerate. Drawn at random, they move as numbers do.
+        relabellings = Relabellings(layout, codes)
+        if request.n_resamples == math.inf or request.resamples(relabellings)[1]:
+            scheme = relabellings
+    name = {"dcorr": "distance correlation", "hsic": "HSIC"}[statistic] + ("" if bias else ", U-centred and squared")
+    problem = Problem.single(scheme, multivariate.distance_correlation(name, fixed, moving, codes, bias))
+    return run_test(
+        request, problem, About("Permutation test of independence", "y does not depend on x", rows.describe())
+    )
+
+
+def energy_test(
+    data: Any, groups: Any, *, statistic: str = "energy", metric: str = "euclidean", **options: Unpack[Options]
+) -> Result:
+    """Test whether groups of multivariate rows come from one distribution.
+
+    Parameters
+    ----------
+    data : array-like, (rows,) or (rows, features)
+    groups : array-like
+    statistic : {"energy", "mmd"}
+        The sum over pairs of groups of n1 n2 / (n1 + n2) times their energy distance, or times their
+        squared maximum mean discrepancy under a Gaussian kernel with the median distance as bandwidth.
+    metric : str
+        A name that `scipy.spatial.distance.pdist` knows, or "precomputed".
+    **options
+        The options that all tests share (see `gpuperm`).
+
+    Examples
+    --------
+    >>> gp.energy_test([[0, 0], [0, 1], [1, 0], [5, 5], [5, 6], [6, 5]], list("aaabbb")).pvalue
+    0.1
+    """
+    request = Request.of(options)
+    check.choice(statistic, "statistic", ("energy", "mmd"))
+    distances, scheme, about = _grouped(request, data, groups, metric, "Energy test")
+    if statistic == "mmd":
+        built = multivariate.energy("MMD statistic", distances.gaussian(), scheme.groups, 0.5)
+    else:
+        built = multivariate.energy("energy statistic", distances, scheme.groups, 1)
+    return run_test(request, Problem.single(scheme, built), about)
+
+
+def permanova(data: Any, groups: Any, *, metric: str, **options: Unpack[Options]) -> PermanovaResult:
+    """One-way analysis of variance on distances. The result also has `r_squared`.
+
+    Parameters
+    ----------
+    data : array-like, (rows,) or (rows, features)
+    groups : array-like
+    metric : str
+        A name that `scipy.spatial.distance.pdist` knows, or "precomputed".
+    **options
+        The options that all tests share (see `gpuperm`).
+
+    Examples
+    --------
+    >>> round(gp.permanova([[1, 0], [2, 1], [0, 5], [1, 6]], list("aabb"), metric="euclidean").r_squared, 3)
+    0.929
+    """
+    request = Request.of(options)
+    distances, scheme, about = _grouped(request, data, groups, metric, "PERMANOVA")
+    statistic, explained = multivariate.pseudo_f(distances, scheme.groups)
+    result: PermanovaResult = extended(
+        run_test(request, Problem.single(scheme, statistic), about), PermanovaResult, r_squared=explained
+    )
+    return result
+
+
+def mantel_test(dx: Any, dy: Any, *, statistic: str = "pearson", **options: Unpack[Options]) -> Result:
+    """Test the correlation of two sets of distances, by permuting the rows and columns of dy together.
+
+    Parameters
+    ----------
+    dx, dy : array-like
+        Distances, square or condensed.
+    statistic : {"pearson", "spearman"}
+    **options
+        The options that all tests share (see `gpuperm`).
+
+    Examples
+    --------
+    >>> round(gp.mantel_test([1, 2, 3, 1, 2, 1], [1, 3, 6, 2, 5, 3]).statistic, 3)
+    0.789
+    """
+    request = Request.of(options)
+    check.choice(statistic, "statistic", ("pearson", "spearman"))
+    rows = request.rows(_points(dx, "dx", "precomputed"), _points(dy, "dy", "precomputed"))
+    if len(rows) < 3:
+        raise ValueError("dx and dy must hold the distances between at least three rows")
+    layout, ranked = rows.layout(), statistic == "spearman"
+    first, second = (Distances.given(c.take(layout.order).values, c.name, ranked) for c in rows.columns)
+    built = multivariate.mantel("Spearman's rho" if ranked else "Pearson's r", first, second, layout.is_free)
+    about = About("Mantel test", "dy does not depend on dx", rows.describe(), shows_null_mean=not layout.is_free)
+    return run_test(request, Problem.single(Shuffles(layout), built), about)
+
+
+def _grouped(
+    request: Request, data: Any, groups: Any, metric: str, title: str
+) -> tuple[Distances, Relabellings, About]:
+    rows = request.rows(_points(data, "data", metric), columns.labels(groups, "groups"))
+    labels = grouping.ordered(rows.columns[1])
+    layout = rows.layout("groups", labels.values)
+    about = About(title, "the data do not depend on the group", rows.describe(), f"{labels.values.max() + 1} groups")
+    return (
+        _distances(rows.columns[0].take(layout.order), metric),
+        Relabellings(layout, labels.values[layout.order]),
+        about,
+    )
+
+
+def _points(data: Any, name: str, metric: object) -> Column:
+    if not isinstance(metric, str):
+        raise TypeError(f"metric must be a name that scipy's pdist knows, or 'precomputed', not {metric!r}")
+    column = columns.numbers(data, name, max_ndim=2).on_host()
+    condensed = metric == "precomputed" and column.values.ndim == 1
+    size = (1 + math.isqrt(1 + 8 * len(column))) // 2 if condensed else len(column)
+    require_memory(MATRICES * 8 * size**2, f"the distances between the {size:,} rows of {name}")
+    if metric != "precomputed":
+        if looks_like_distances(column.values):
+            raise ValueError(f"{name} looks like a distance matrix; if it is one, pass metric='precomputed'")
+        return column
+    return columns.square(column, size)
+
+
+def _distances(column: Column, metric: str) -> Distances:
+    if column.square:
+        return Distances.given(column.values, column.name)
+    return Distances.between(column.matrix, metric, column.name)
+
+
+def _few_or_all(column: Column, metric: str) -> tuple[Distances, np.ndarray | None]:
+    """The distances between the distinct values, and each row's value, if those are labels or few."""
+    if column.levels:
+        return Distances(1 - np.eye(len(column.levels)), 1, 0), column.values
+    distances = _distances(column, metric)
+    if column.square or len(np.unique(column.matrix[:, 0])) > multivariate.FEW_VALUES:
+        return distances, None
+    _, first, codes = np.unique(column.matrix, axis=0, return_index=True, return_inverse=True)
+    if (
+        len(first) > multivariate.FEW_VALUES
+        or distances.matrix[np.arange(len(column)), first[codes.ravel()]].max() > 1e-12
+    ):
+        return distances, None
+    return replace(distances, matrix=distances.matrix[first][:, first]), codes.ravel()

@@ -1,0 +1,36 @@
+"""Regressors: numbers as they are, and labels as dummy columns against their first level."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuperm.inputs import columns
+from gpuperm.inputs.columns import Column
+from gpuperm.limits import require_memory
+from gpuperm.statistics.sample import Sample
+
+
+def read(data: Any, name: str) -> list[Column]:
+    if data is None and name == "covariates":
+        return []
+    found = [columns.numbers_or_labels(*column).on_host() for column in columns.split(data, name)]
+    if not found:
+        raise ValueError(f"{name} has no columns")
+    return found
+
+
+def coded(predictors: Sequence[Column]) -> Sample:
+    """At least one column, if only of zeros."""
+    size, width = len(predictors[0]), sum(1 if p.levels is None else len(p.levels) for p in predictors)
+    require_memory(48 * size * width, f"coding {', '.join(p.name for p in predictors)} as {width:,} columns")
+    parts = [
+        Sample.pooled([p.matrix]) if p.levels is None else Sample.of(p.matrix == np.arange(1, max(len(p.levels), 2)))
+        for p in predictors
+    ]
+    return Sample(np.hstack([part.values for part in parts]), np.hstack([part.error for part in parts]))
+
+
+def contrast(x: Sequence[Column]) -> str:
+    levels = x[0].levels
+    return f"{levels[1]} - {levels[0]}" if len(x) == 1 and levels is not None and len(levels) == 2 else "x"

@@ -1,0 +1,96 @@
+"""A test, ready to run: what moves, and how to prepare its statistic for any of the outcomes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuperm.arrangements.scheme import Scheme
+from gpuperm.backends import open_backend
+from gpuperm.backends.arrays import Array, module_of, on_device
+from gpuperm.engine.runner import backend_for
+from gpuperm.engine.tally import Columns
+from gpuperm.inputs.columns import Column
+from gpuperm.settings import Settings
+from gpuperm.statistics import user
+from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+
+Place: TypeAlias = Callable[[Array], Array]
+"""Moves data to where they are to be prepared."""
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """How to take a supposed effect out of the outcome, for a confidence interval."""
+
+    sample: Callable[[], Sample]
+    direction: np.ndarray
+    statistic: Callable[[Sample], Statistic]
+
+
+@dataclass(frozen=True)
+class Problem:
+    scheme: Scheme
+    prepare: Callable[[Columns, Place], Statistic]
+    shape: tuple[int, ...] = ()
+    """Of the outcomes: () for a single one."""
+    rows: int | None = None
+    """Of each outcome, if outcomes can be prepared a tile at a time."""
+    on_device: bool = False
+    host_only: bool = False
+    shifts: Shifts | None = None
+    dtype: Any = float
+
+    @classmethod
+    def single(cls, scheme: Scheme, statistic: Statistic, *, host_only: bool = False) -> "Problem":
+        return cls(scheme, lambda columns, place: statistic, host_only=host_only)
+
+    @classmethod
+    def built_in(
+        cls,
+        scheme: Scheme,
+        statistic: Callable[[Sample], Statistic],
+        parts: Sequence[Column],
+        read: Callable[[Sequence[Array]], Sample],
+        direction: np.ndarray | None = None,
+    ) -> "Problem":
+        """`read` makes some columns of the parts into a sample, by position. An effect adds `direction`."""
+        device = any(on_device(part.values) for part in parts)
+        together = open_backend("cuda").adopt if device else np.asarray
+
+        def sample(columns: Columns, place: Place) -> Sample:
+            return read([place(together(_columns(part.matrix, columns))) for part in parts])
+
+        shape, shifts = parts[0].values.shape[1:], None
+        if direction is not None and parts[0].matrix.shape[1] == 1:
+            shifts = Shifts(lambda: sample(slice(None), lambda array: array).on_host(), direction, statistic)
+        rows = sum(map(len, parts))
+        return cls(scheme, lambda *which: statistic(sample(*which)), shape, rows, device, shifts=shifts)
+
+    @classmethod
+    def users(
+        cls,
+        settings: Settings,
+        scheme: Scheme,
+        function: user.Function,
+        samples: Sequence[Array],
+        gather: user.Gather,
+        looped: int = 0,
+    ) -> "Problem":
+        device = any(map(on_device, samples))
+        backend = open_backend(backend_for(settings, 0, device, calls_user=True))
+        prepared = user.Prepared.of(function, [backend.adopt(sample) for sample in samples], looped)
+        observed = prepared.observed
+        return cls(
+            scheme,
+            lambda columns, place: prepared.statistic(gather, columns),
+            observed.shape,
+            on_device=device,
+            dtype=observed.dtype,
+        )
+
+
+def _columns(matrix: Array, columns: Columns) -> Array:
+    return matrix[:, columns if isinstance(columns, slice) else module_of(matrix).asarray(columns)]

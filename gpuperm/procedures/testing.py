@@ -1,0 +1,157 @@
+"""Runs a problem as requested, and wraps what is found as a result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpuperm.backends.arrays import ceil_div, to_host
+from gpuperm.backends.stream import key_of
+from gpuperm.engine import inversion, significance
+from gpuperm.engine.job import Job, Tile
+from gpuperm.engine.runner import Runner, backend_for, runner
+from gpuperm.engine.significance import Findings, Plan
+from gpuperm.engine.tails import Tails, proportion
+from gpuperm.limits import require_memory
+from gpuperm.procedures.problem import Problem, Shifts
+from gpuperm.procedures.request import Request
+from gpuperm.results.tests import About, ConfidenceInterval, Result
+from gpuperm.statistics.sample import Sample
+
+KEPT_BY_DEFAULT = 10**6
+PLOTTED = 10**5
+SEARCHED = 2000
+"""Null scores in which to look for the smallest p-value within reach."""
+
+
+def run_test(
+    request: Request, problem: Problem, about: About, *, adjust: bool = True, batch: int | None = None
+) -> Result:
+    total, exact = request.resamples(problem.scheme)
+    width, settings = math.prod(problem.shape), request.settings
+    keeps_all = total * width <= KEPT_BY_DEFAULT if request.keep_null is None else request.keep_null
+    if keeps_all:
+        require_memory(24 * total * width, "keeping the null distribution")
+    if request.confidence_level is not None and problem.shifts is None:
+        raise ValueError(
+            "confidence_level needs one outcome, and a difference of means ('mean', 't' or 'welch') or a coefficient"
+        )
+
+    # One outcome, prepared where it is, tells how much work there is.
+    probe = _tiles(problem, np.arange(width if problem.rows is None else 1), None, settings.executor)
+    job = Job(problem.scheme, probe, None if exact else key_of(request.seed), batch)
+    work = total * (job.nanoseconds + (problem.rows or 0) * (width - 1) / 16)
+    name = "numpy" if problem.host_only else backend_for(settings, work, problem.on_device, job.calls_user)
+    if problem.scheme.sequential:
+        settings = replace(settings, executor=None)
+    with runner(settings, name) as run:
+        tiles = partial(_tiles, problem, run=run, executor=settings.executor)
+        if problem.rows and width > 1:
+            job = replace(job, tiles=tiles(np.arange(width)))
+        tails = Tails.of(job.tiles[0].statistic.null, request.alternative, request.two_sided)
+        keep = total if keeps_all else 0 if problem.shape else min(total, PLOTTED)
+        plan = Plan(total, tails, keep, request.adjust if adjust and problem.shape else None, tiles)
+        findings = significance.find(run, job, plan)
+        result = _result(request, problem, about, job, plan, findings, keeps_all)
+        if request.confidence_level is None or problem.shifts is None:
+            return result
+        interval = _interval(
+            run, job, total, problem.shifts, float(np.ravel(result.estimate)[0]), request.confidence_level
+        )
+        return replace(result, confidence_interval=interval, confidence_level=request.confidence_level)
+
+
+def _tiles(problem: Problem, columns: np.ndarray, run: Runner | None, executor: Any) -> Sequence[Tile]:
+    size = len(columns)
+    if run and problem.rows:
+        size = min(run.backend.tile_columns, ceil_div(run.backend.tile_values, problem.rows))
+    place = run.backend.adopt if run else to_host if executor else lambda array: array
+    parts = np.array_split(columns, ceil_div(len(columns), size))
+    tiles = [slice(part[0], part[-1] + 1) if (np.diff(part) == 1).all() else part for part in parts]
+    return [Tile(tile, problem.prepare(tile, place)) for tile in tiles]
+
+
+def _result(
+    request: Request, problem: Problem, about: About, job: Job, plan: Plan, found: Findings, keeps_all: bool
+) -> Result:
+    first, exact = job.tiles[0].statistic, job.key is None
+
+    def joined(field: str) -> Any:
+        if getattr(first, field) is None:
+            return None
+        whole = np.empty(len(found.observed))
+        for tile in job.tiles:
+            whole[tile.columns] = getattr(tile.statistic, field)
+        return whole
+
+    def shaped(values: np.ndarray | None) -> Any:
+        return None if values is None else values.reshape(problem.shape) if problem.shape else values.item()
+
+    def reported(scores: np.ndarray) -> np.ndarray:
+        values = scores * scale
+        values += offset
+        return np.rint(2 * values) / 2 if first.halves else values
+
+    offset, scale = joined("offset"), joined("scale")
+    value, null = reported(found.observed) if first.value is None else joined("value"), reported(found.kept)
+    drawn = null[:PLOTTED, 0], value[0]
+    if found.maxima is not None and found.observed_maximum is not None:
+        drawn = found.maxima[:PLOTTED], found.observed_maximum
+    return Result(
+        statistic=shaped(value),
+        estimate=shaped(joined("estimate")),
+        pvalue=shaped(found.pvalue),
+        pvalue_adjusted=shaped(found.pvalue_adjusted),
+        adjust=plan.adjust,
+        zscore=shaped(found.zscore),
+        null_mean=shaped(found.null_mean * scale + offset),
+        n_resamples=plan.total,
+        n_extreme=shaped(found.n_extreme.astype(np.int64)),
+        exact=exact,
+        null_distribution=null.reshape(-1, *problem.shape) if keeps_all else None,
+        null_maximum=found.maxima,
+        alternative=plan.tails.alternative,
+        two_sided=plan.tails.two_sided,
+        seed=request.seed,
+        backend=found.backend,
+        about=replace(
+            about,
+            statistic=about.statistic or first.name,
+            notes=about.notes + _reach(found, plan, exact),
+            shows_null_mean=about.shows_null_mean and first.null != "upper",
+        ),
+        drawn=drawn,
+    )
+
+
+def _reach(found: Findings, plan: Plan, exact: bool) -> tuple[str, ...]:
+    """A note if no outcome could have been significant."""
+    if not np.nanmin(found.pvalue, initial=1) > 0.05:
+        return ()
+    count = min(plan.total, SEARCHED)
+    if found.maxima is not None:
+        least = significance.smallest_pvalue(found.maxima[:count], 1e-9, Tails("greater", None), exact)
+    else:
+        least = significance.smallest_pvalue(found.kept[:count, 0], found.tolerance[0], plan.tails, exact)
+    if not least > 0.05:
+        return ()
+    return (
+        f"with these data, this design and these resamples the test cannot reach p <= 0.05; its least is {least:.2g}",
+    )
+
+
+def _interval(run: Runner, job: Job, total: int, shifts: Shifts, estimate: float, level: float) -> ConfidenceInterval:
+    sample, direction = shifts.sample(), shifts.direction[:, None]
+    plan = Plan(total, Tails("two-sided", "doubled"), keep=0)
+
+    def pvalues(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shifted = sample.values - direction * effects
+        statistic = shifts.statistic(Sample(shifted, sample.error + Sample.of(shifted).error))
+        found = significance.find(run, replace(job, tiles=[Tile(slice(None), statistic)]), plan)
+        return proportion(found.upper, total, job.key is None), proportion(found.lower, total, job.key is None)
+
+    unit = (np.ptp(sample.values) or abs(estimate) or 1) / (np.ptp(direction) or 1) / math.sqrt(len(sample))
+    return ConfidenceInterval(*inversion.invert(pvalues, estimate, unit, level))

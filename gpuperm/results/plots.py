@@ -1,0 +1,91 @@
+"""Plots. Matplotlib is imported on first use, and users' labels are never read as mathematics."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuperm.inputs import columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BARS, MARKS, GUIDES = "#7fa8c9", "#c0392b", "#555555"
+
+
+def axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError("plots need Matplotlib: install gpuperm's 'plot' extra, or matplotlib") from None
+    new = pyplot.subplots(layout="constrained")[1]
+    new.spines[["top", "right"]].set_visible(False)
+    return new
+
+
+def histogram(
+    values: np.ndarray, marks: Mapping[str, Sequence[float]], label: str, title: str, ax: "Axes | None"
+) -> "Axes":
+    ax, values = axes(ax), values[np.isfinite(values)]
+    if len(values):
+        ax.hist(values, bins=_edges(values).tolist(), weights=np.full(len(values), 1 / len(values)), color=BARS)
+    for (name, places), style in zip(marks.items(), ("-", "--"), strict=False):
+        for i, place in enumerate(places):
+            ax.axvline(place, color=MARKS, linestyle=style, label=None if i else name)
+    ax.set_xlabel(label, parse_math=False)
+    ax.set_ylabel("share of resamples")
+    ax.set_title(title, parse_math=False)
+    ax.legend(frameon=False)
+    return ax
+
+
+def effects(by_group: Mapping[Any, np.ndarray], ax: "Axes | None") -> "Axes":
+    ax, names = axes(ax), sorted(by_group, key=lambda name: by_group[name][0])
+    rows = np.arange(len(names))
+    for values, label, colour in zip(
+        np.array([by_group[n] for n in names]).T, ("intercept", "slope"), (BARS, MARKS), strict=False
+    ):
+        ax.plot(values, rows, "o", color=colour, label=label)
+    ax.axvline(0, color=GUIDES, linewidth=0.8)
+    ax.set_yticks(rows, [str(name) for name in names], parse_math=False)
+    ax.set_xlabel("departure from the fixed effect")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_calibration(pvalues: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw p-values from simulated null data against the uniform that a valid test gives.
+
+    The error bars span the central 95% of the binomial count that each bin then has.
+    """
+    from scipy.stats import binom
+
+    values = columns.numbers(pvalues, "pvalues").on_host().values
+    if not ((values >= 0) & (values <= 1)).all():
+        raise ValueError("pvalues must lie between 0 and 1, and not be NaN")
+    ax, n_bins = axes(ax), 10 if len(values) < 1000 else 20
+    # Bins hold their right edge, since p-values such as 0.1 are common and mean "at most".
+    counts = np.bincount(np.maximum(np.ceil(values * n_bins - 1e-9).astype(int) - 1, 0), minlength=n_bins)
+    centres, expected = (np.arange(n_bins) + 0.5) / n_bins, len(values) / n_bins
+    errors = np.abs(np.array(binom.interval(0.95, len(values), 1 / n_bins)) - expected)
+    ax.bar(centres, counts, width=0.94 / n_bins, color=BARS)
+    ax.axhline(expected, color=GUIDES, linewidth=0.8)
+    ax.errorbar(
+        centres, np.full(n_bins, expected), errors[:, None], fmt="none", ecolor=GUIDES, capsize=2, label="uniform, 95%"
+    )
+    ax.set(xlabel="p-value", ylabel="data sets", xlim=(0, 1))
+    ax.legend(frameon=False)
+    return ax
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    """About 50 bins, each with equally many of the values that a discrete statistic can take."""
+    low, span = values.min(), np.ptp(values)
+    gaps = np.diff(np.unique(values))
+    if not span > 1e-12 * abs(low):
+        return np.asarray(low + np.array([-0.5, 0.5]) * max(abs(low) / 100, 1))
+    step = max(gaps[gaps > 1e-9 * span].min(), span / 1e4)
+    width = step * np.ceil(span / step / 50)
+    return np.asarray(low - step / 2 + width * np.arange(np.ceil((span + step) / width) + 1))

@@ -1,0 +1,120 @@
+"""Correlations of a fixed x with outcomes that move. Each is a function of x, then of y."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gpuperm.arrangements.scheme import Cost, product_cost
+from gpuperm.arrangements.shuffles import Shuffled
+from gpuperm.backends.arrays import Array, ceil_div, module_of
+from gpuperm.designs.layout import Layout
+from gpuperm.statistics import linear
+from gpuperm.statistics.ranks import Ranking, mid_ranks
+from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import Rounding
+
+Against = Callable[[Sample], Statistic]
+DIRECT = 32
+"""Inversions within runs of this length are counted pair by pair."""
+
+
+def pearson(x: Sample, layout: Layout, name: str = "Pearson's r") -> Against:
+    fixed = linear.centred(x, layout)
+    weights = fixed.values.T / np.sqrt(fixed.divisor)
+
+    def against(y: Sample) -> Statistic:
+        data, fields = linear.about_the_null_mean(y, weights[0], layout)
+        norm = data.scale * np.sqrt((data if layout.is_free else linear.centred(y, layout)).divisor)
+        rounding = Rounding(data.noise + fixed.noise, unit=np.sqrt(data.squares / len(y)))
+        fields.update(offset=fields["offset"] / norm, scale=fields["scale"] / norm, rounding=rounding)
+        return Statistic(
+            name, partial(_products, weights, data.values), cost=product_cost(*data.values.shape), **fields
+        )
+
+    return against
+
+
+def spearman(x: Sample, layout: Layout) -> Against:
+    against = pearson(mid_ranks(x), layout, "Spearman's rho")
+    return lambda y: against(mid_ranks(y))
+
+
+def kendall(x: Sample, layout: Layout) -> Against:
+    fixed, size = Ranking.of(x), len(x)
+    x_untied, x_runs = _untied_pairs(fixed), (fixed.opens[0].cumsum() - 1) * size
+
+    def against(y: Sample) -> Statistic:
+        moving = Ranking.of(y)
+        y_untied = _untied_pairs(moving)
+        # With ties on one side only, the concordant pairs are all that the discordant leave.
+        comparable = None if not fixed.opens.all() and not moving.opens.all() else np.minimum(x_untied, y_untied)
+        ranks = moving.dense_ranks().astype(np.int32)
+        return Statistic(
+            "Kendall's tau-b",
+            partial(_concordance, fixed.order[0], None if fixed.opens.all() else x_runs, ranks, comparable),
+            "centred" if layout.is_free else "anywhere",
+            Rounding(),
+            Cost(5 * np.log2(size), 40) * ranks.size,
+            scale=1 / np.sqrt(np.maximum(x_untied * y_untied, 1)),
+        )
+
+    return against
+
+
+STATISTICS: dict[str, Callable[[Sample, Layout], Against]] = {
+    "pearson": pearson,
+    "spearman": spearman,
+    "kendall": kendall,
+}
+
+
+def _products(weights: np.ndarray, values: Array, batch: Shuffled) -> Array:
+    return batch.weighted_sums(weights, values)[0]
+
+
+def _untied_pairs(ranking: Ranking) -> np.ndarray:
+    """Each value makes an untied pair with every value before its own run."""
+    return np.maximum.accumulate(ranking.opens * np.arange(ranking.opens.shape[1]), axis=1).sum(axis=1, dtype=float)
+
+
+def _concordance(by_x: Array, x_runs: Array, ranks: Array, comparable: Array, batch: Shuffled) -> Array:
+    """Concordant less discordant pairs."""
+    xp, constant, (columns, size) = batch.backend.xp, batch.backend.constant, ranks.shape
+    sequences = constant(ranks).take(batch.permutations().take(constant(by_x), axis=1), axis=1).reshape(-1, size)
+
+    def discordant(y: Array) -> Array:
+        if x_runs is not None:  # pairs tied in x must not count, so put them in order
+            y = (xp.sort(y + constant(x_runs), axis=1) - constant(x_runs)).astype(np.int32)
+        return _inversions(y).reshape(columns, -1).T.astype(float)
+
+    if comparable is None:
+        return discordant(size - 1 - sequences) - discordant(sequences)
+    return constant(comparable) - 2 * discordant(sequences)
+
+
+def _inversions(sequences: Array) -> Array:
+    """Pairs i < j with s[i] > s[j] in each row, by a bottom-up merge sort (Knight 1966)."""
+    xp, (count, size) = module_of(sequences), sequences.shape
+    levels = (ceil_div(size, DIRECT) - 1).bit_length()
+    width = ceil_div(size, 2**levels)
+    padded = xp.full((count, width << levels), size, dtype=np.int32)
+    padded[:, :size] = sequences
+
+    runs = padded.reshape(-1, width).T.astype(np.int16 if size < 2**15 else np.int32, order="C")
+    later_and_smaller = xp.zeros(runs.shape, dtype=np.uint8)
+    for gap in range(1, width):
+        later_and_smaller[:-gap] += (runs[:-gap] > runs[gap:]).view(np.uint8)
+    total = later_and_smaller.sum(axis=0, dtype=np.uint16).reshape(count, -1).sum(axis=1, dtype=np.int64)
+
+    padded <<= 1  # the last bit marks the right half of a merge, and sorts it after its ties
+    for half in (width << level for level in range(levels)):
+        places = xp.arange(padded.shape[1], dtype=np.int32) % (2 * half)
+        padded &= ~1
+        padded |= places >= half
+        padded.reshape(-1, 2 * half).sort(axis=1)
+        # A right-half value has passed as many larger ones as the places that it moved forward.
+        unmoved = (padded.shape[1] // (2 * half)) * (half * (3 * half - 1) // 2)
+        total += unmoved - ((padded & 1) * places).sum(axis=1, dtype=np.int64)
+    return total

@@ -1,0 +1,61 @@
+"""What statistics built on weighted sums share."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.designs.layout import Layout
+from gpuperm.statistics.sample import Sample, Scaled
+from gpuperm.statistics.ties import EPSILON, Rounding
+
+
+def centred(sample: Sample, layout: Layout) -> Scaled:
+    """Values less the mean of all rows."""
+    return sample.scaled(Layout.free(layout.size).orbits)
+
+
+def about_the_null_mean(sample: Sample, weights: np.ndarray, layout: Layout) -> tuple[Scaled, dict[str, Any]]:
+    """Values whose weighted sum has a null mean of exactly 0, and the fields of its `Statistic`.
+
+    The weights must be centred. A position's expected value is the mean of its orbit, and within
+    strata the variance is Wald and Wolfowitz's.
+    """
+    orbits, xp = layout.orbits, module_of(sample.values)
+    data = sample.scaled(orbits)
+    free_squares = orbits.sums(orbits.centre(weights[:, None]) ** 2)[:, 0]
+    squares = data.squares[None] if layout.is_free else to_host(orbits.sums(data.values**2))
+    deviation = np.sqrt(free_squares / np.maximum(orbits.sizes - 1, 1) @ squares)
+    null_mean = 0.0 if layout.is_free else to_host(xp.asarray(weights) @ (centred(sample, layout).values - data.values))
+    return data, {
+        "null": "centred",
+        "rounding": Rounding(data.noise, unit=deviation),
+        "spread": deviation if layout.is_flat else None,
+        "offset": null_mean * data.scale,
+        "scale": data.scale,
+    }
+
+
+def residual_floor(data: Scaled) -> np.ndarray:
+    """A residual sum of squares got by subtraction is noise below this.
+
+    Holding it there makes a perfect fit score very high and tie with its like, but stay finite.
+    """
+    return np.asarray(64 * EPSILON * np.sqrt(len(data.values)) * data.divisor)
+
+
+def studentise(sums: Array, squares: Array, floor: Array) -> Array:
+    """``sums / sqrt(squares - sums**2)``, in place."""
+    xp = module_of(sums)
+    residual = sums * sums
+    xp.subtract(squares, residual, out=residual)
+    xp.maximum(residual, floor, out=residual)
+    sums /= xp.sqrt(residual, out=residual)
+    return sums
+
+
+def ratio(effect: Array, noise: Array) -> np.ndarray:
+    """An observed t or F: infinite for a perfect fit, and 0 if there is no effect either."""
+    effect, noise = to_host(effect), to_host(noise)
+    with np.errstate(divide="ignore"):
+        return np.asarray(effect / np.where(effect == 0, 1, noise))

@@ -1,0 +1,158 @@
+"""Statistics of distances. Each is the inner product of a fixed centred matrix with one that moves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpuperm.arrangements.relabellings import Relabelled
+from gpuperm.arrangements.scheme import Cost
+from gpuperm.arrangements.shuffles import Shuffled
+from gpuperm.backends.arrays import Array
+from gpuperm.designs.partition import Partition
+from gpuperm.statistics import linear
+from gpuperm.statistics.distances import Distances, double_centred
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import EPSILON, Rounding
+
+FEW_VALUES = 16
+"""Up to this many labels, a matrix product for each beats a gather of every pair."""
+
+
+@dataclass(frozen=True)
+class Product:
+    """A batch's sums over i and j of ``fixed[i, j] * moving[i, j]``, as one column."""
+
+    score: Callable[[Any], Array]
+    cost: Cost
+
+
+def pair_product(fixed: np.ndarray, moving: np.ndarray, codes: np.ndarray | None = None) -> Product:
+    """`moving` has a zero diagonal, and a row for each position or else for each of their `codes`."""
+    codes = np.arange(len(fixed)) if codes is None else codes
+    return Product(partial(_pair_sums, fixed, moving, codes), Cost(0.7 * fixed.size, 32 * len(fixed)))
+
+
+def label_product(fixed: np.ndarray, between: np.ndarray, codes: np.ndarray) -> Product:
+    """Where ``moving[i, j]`` is ``between[codes[i], codes[j]]``. `fixed` has rows that sum to zero."""
+    size = len(fixed)
+    if len(between) > FEW_VALUES:
+        # Adding a[i] + a[j] changes no sum, and clears the diagonal.
+        margins = between.diagonal() / 2
+        return pair_product(fixed, between - margins - margins[:, None], codes)
+    weights, vectors = np.linalg.eigh(double_centred(between))
+    real = np.abs(weights) > 64 * EPSILON * np.abs(weights).max()
+    score = partial(_quadratic_forms, _upper_panels(fixed), weights[real], vectors.T[real].copy(), codes)
+    return Product(score, Cost(fixed.size / 50 + 2 * size, 24 * size) * max(real.sum(), 1))
+
+
+def distance_correlation(name: str, x: Distances, y: Distances, codes: np.ndarray | None, bias: bool) -> Statistic:
+    """With `codes`, y holds the distances between the few distinct values that they stand for."""
+    fixed = double_centred(x.matrix, not bias)
+    moving = y.matrix if codes is None else y.matrix[codes][:, codes]
+    norms = _norm(fixed, x.matrix, x.noise) * _norm(double_centred(moving, not bias), moving, y.noise)
+    fixed *= 1 / norms if norms else 0
+    product = pair_product(fixed, moving) if codes is None else label_product(fixed, y.matrix, codes)
+    noise = (x.noise + y.noise) * (np.linalg.norm(moving) * np.linalg.norm(x.matrix) / norms if norms else 1)
+    statistic = Statistic(name, product.score, "upper", Rounding(noise, unit=1 / len(x)), product.cost)
+    if not bias:
+        return statistic
+    square = max(np.vdot(fixed, moving), 0)
+    slack = statistic.rounding.tolerance(np.array(square))
+    rounding = Rounding(absolute=np.sqrt(square + slack) - np.sqrt(np.maximum(square - slack, 0)))
+    return replace(statistic, score=partial(_root, product.score), rounding=rounding)
+
+
+def mantel(name: str, x: Distances, y: Distances, free: bool) -> Statistic:
+    product = pair_product(_standardised(x), _standardised(y))
+    rounding = Rounding(x.noise + y.noise, unit=1 / np.sqrt(len(x)))
+    return Statistic(name, product.score, "centred" if free else "anywhere", rounding, product.cost)
+
+
+def energy(name: str, distances: Distances, groups: Partition, factor: float) -> Statistic:
+    """The sum over pairs of groups of n1 * n2 / (n1 + n2) times their energy distance (Szekely and Rizzo 2004)."""
+    sizes = groups.sizes.astype(float)
+    weights = np.outer(sizes, sizes) / np.add.outer(sizes, sizes)
+    between = (weights - np.diag(weights.sum(axis=0))) / np.outer(sizes, sizes)
+    product = label_product(double_centred(distances.matrix), between, groups.codes)
+    rounding = Rounding(distances.noise, unit=distances.matrix.mean() * len(sizes))
+    return Statistic(name, product.score, "upper", rounding, product.cost, scale=distances.scale * factor)
+
+
+def pseudo_f(distances: Distances, groups: Partition) -> tuple[Statistic, float]:
+    """PERMANOVA's statistic (Anderson 2001), and the share of the sum of squares that groups explain."""
+    size, n_groups, squares = len(distances), len(groups), distances.matrix**2
+    if size == n_groups:
+        raise ValueError("groups gives every row a group of its own, which leaves F no degrees of freedom")
+    total, freedom = squares.sum() / (2 * size), (size - n_groups) / (n_groups - 1)
+    same = groups.codes[:, None] == groups.codes
+    within = np.einsum("ij,ij->i", squares, same) @ (0.5 / groups.sizes[groups.codes])
+    explained = 1 - within / total if total else 0.0
+
+    squares *= -0.5 / total if total else 0
+    product = label_product(double_centred(squares), np.diag(1 / groups.sizes), groups.codes)
+    statistic = Statistic(
+        "pseudo-F",
+        partial(_f, product.score, freedom, 64 * EPSILON * size),
+        "upper",
+        Rounding(2 * distances.noise, growth=(1 / freedom, 1)),
+        product.cost,
+        value=linear.ratio(np.array([freedom * (total - within)]), np.array([within])),
+    )
+    return statistic, float(explained)
+
+
+def _norm(centred: np.ndarray, matrix: np.ndarray, noise: float) -> float:
+    """0 if centring has left only rounding."""
+    norm = float(np.linalg.norm(centred))
+    return norm if norm > min(noise, 1e-9) * np.linalg.norm(matrix) else 0.0
+
+
+def _standardised(distances: Distances) -> np.ndarray:
+    size = len(distances)
+    centred = distances.matrix - distances.matrix.sum() / (size * (size - 1))
+    np.fill_diagonal(centred, 0)
+    norm = _norm(centred, distances.matrix, distances.noise)
+    return np.asarray(centred * (1 / norm if norm else 0))
+
+
+def _upper_panels(symmetric: np.ndarray) -> list[np.ndarray]:
+    """Bands of rows from the diagonal rightwards, doubled off it: about half the work of the whole."""
+    edges = np.linspace(0, len(symmetric), min(len(symmetric) // 128 + 1, 12) + 1).astype(int)
+    return [np.hstack([symmetric[a:b, a:b], 2 * symmetric[a:b, b:]]) for a, b in pairwise(edges)]
+
+
+def _labels(codes: np.ndarray, batch: Shuffled | Relabelled) -> Array:
+    return batch.labels() if isinstance(batch, Relabelled) else batch.moved(codes)
+
+
+def _pair_sums(fixed: np.ndarray, moving: np.ndarray, codes: np.ndarray, batch: Shuffled | Relabelled) -> Array:
+    backend = batch.backend
+    return 2 * backend.pair_sums(_labels(codes, batch), backend.constant(fixed), backend.constant(moving))[:, None]
+
+
+def _quadratic_forms(
+    panels: list[np.ndarray], weights: np.ndarray, vectors: np.ndarray, codes: np.ndarray, batch: Shuffled | Relabelled
+) -> Array:
+    xp, constant, labels = batch.backend.xp, batch.backend.constant, _labels(codes, batch)
+    count, size = labels.shape
+    if not len(weights):
+        return xp.zeros((count, 1))
+    rows = constant(vectors).take(labels, axis=1).reshape(-1, size)
+    forms = xp.zeros(len(rows))
+    for panel in map(constant, panels):
+        right = rows[:, size - panel.shape[1] :]
+        forms += xp.einsum("ij,ij->i", right @ panel.T, right[:, : len(panel)])
+    return (constant(weights) @ forms.reshape(-1, count))[:, None]
+
+
+def _root(squares: Callable[[Any], Array], batch: Shuffled | Relabelled) -> Array:
+    return batch.backend.xp.sqrt(batch.backend.xp.maximum(squares(batch), 0))
+
+
+def _f(share: Callable[[Any], Array], freedom: float, floor: float, batch: Relabelled) -> Array:
+    explained = share(batch)
+    return freedom * explained / batch.backend.xp.maximum(1 - explained, floor)

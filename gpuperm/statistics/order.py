@@ -1,0 +1,101 @@
+"""Order statistics: sort the values once, then read running counts of membership."""
+
+from functools import partial
+
+import numpy as np
+
+from gpuperm.arrangements.flips import Flipped, Flips
+from gpuperm.arrangements.relabellings import Relabelled, Relabellings
+from gpuperm.arrangements.scheme import Cost
+from gpuperm.backends.arrays import Array, module_of
+from gpuperm.statistics.ranks import Ranking
+from gpuperm.statistics.sample import Sample, power_of_two
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import EPSILON, Rounding
+
+PER_VALUE = Cost(3, 14)
+
+
+def median_difference(sample: Sample, scheme: Relabellings) -> Statistic:
+    sample = sample.on_host()
+    ranking = Ranking.of(sample)
+    ascending, scale, rounding = _scaled(ranking, sample)
+    first, second = (np.median(sample.values[scheme.labels == group], axis=0) for group in (0, 1))
+    return Statistic(
+        "difference of medians",
+        partial(_median_difference, ranking.order, ascending, *scheme.groups.sizes.tolist()),
+        "centred" if scheme.layout.is_free else "anywhere",
+        rounding,
+        PER_VALUE * ascending.size,
+        scale=scale,
+        value=first - second,
+        estimate=first - second,
+    )
+
+
+def signed_median(differences: Sample, scheme: Flips) -> Statistic:
+    differences = differences.on_host()
+    magnitudes = Sample(np.abs(differences.values), differences.error)
+    ranking = Ranking.of(magnitudes)
+    ascending, scale, rounding = _scaled(ranking, magnitudes)
+    negative = np.take_along_axis(differences.values.T < 0, ranking.order, axis=1)
+    score = partial(_signed_median, ranking.order, negative, np.hstack([-ascending[:, ::-1], ascending]))
+    median = np.median(differences.values, axis=0)
+    cost = PER_VALUE * (2 * ascending.size)
+    return Statistic("median difference", score, "centred", rounding, cost, scale=scale, value=median, estimate=median)
+
+
+def kolmogorov_smirnov(sample: Sample, scheme: Relabellings) -> Statistic:
+    ranking, (n1, n2) = Ranking.of(sample), scheme.groups.sizes.tolist()
+    score = partial(_largest_gap, ranking.order, ranking.closes, n1, n2)
+    cost = PER_VALUE * ranking.order.size
+    return Statistic("Kolmogorov-Smirnov D", score, "upper", Rounding(), cost, scale=1 / (n1 * n2))
+
+
+def _scaled(ranking: Ranking, sample: Sample) -> tuple[np.ndarray, np.ndarray, Rounding]:
+    """A median is made of two values, so its error is theirs, but never that of a far outlier."""
+    ascending = ranking.tied_values()
+    scale = power_of_two(np.abs(ascending).max(axis=1))
+    ascending /= scale[:, None]
+    gaps = np.diff(ascending, axis=1)
+    finest = gaps.min(axis=1, where=gaps > 0, initial=1)
+    error = 8 * sample.error.max(axis=0) / scale + 8 * EPSILON
+    return ascending, scale, Rounding(absolute=np.minimum(error, finest / 8))
+
+
+def _running(members: Array) -> Array:
+    return members.cumsum(axis=2, dtype=np.int16 if members.shape[2] < 2**15 else np.int32)
+
+
+def _middle_values(running: Array, ascending: Array, size: int) -> list[Array]:
+    """The two middle members, which are one and the same if `size` is odd."""
+    columns = module_of(running).arange(len(ascending))
+    low = ascending[columns, (running > (size - 1) // 2).argmax(axis=2)]
+    return [low, low if size % 2 else ascending[columns, (running > size // 2).argmax(axis=2)]]
+
+
+def _median_difference(order: np.ndarray, ascending: np.ndarray, n1: int, n2: int, batch: Relabelled) -> Array:
+    xp, constant = batch.backend.xp, batch.backend.constant
+    second = _running(batch.labels().take(constant(order), axis=1))
+    first = xp.arange(1, n1 + n2 + 1, dtype=second.dtype) - second
+    (a, b), (c, d) = _middle_values(first, constant(ascending), n1), _middle_values(second, constant(ascending), n2)
+    return ((a - c) + (b - d)) / 2
+
+
+def _signed_median(order: np.ndarray, negative: np.ndarray, ascending: np.ndarray, batch: Flipped) -> Array:
+    xp, constant = batch.backend.xp, batch.backend.constant
+    below = batch.flipped().take(constant(order), axis=1) ^ constant(negative)
+    present = xp.concatenate([below[:, :, ::-1], ~below], axis=2)
+    low, high = _middle_values(_running(present), constant(ascending), order.shape[1])
+    return (low + high) / 2
+
+
+def _largest_gap(order: np.ndarray, closes: np.ndarray, n1: int, n2: int, batch: Relabelled) -> Array:
+    """The gap between the distribution functions, times n1 * n2 to keep it whole."""
+    xp, constant, size = batch.backend.xp, batch.backend.constant, n1 + n2
+    dtype = np.int32 if size * size < 2**31 else np.int64
+    gaps = batch.labels().take(constant(order), axis=1).cumsum(axis=2, dtype=dtype)
+    gaps *= size
+    gaps -= xp.arange(1, size + 1, dtype=dtype) * n2
+    gaps *= constant(closes)
+    return xp.abs(gaps, out=gaps).max(axis=2).astype(float)

@@ -1,0 +1,79 @@
+"""Statistics of differences whose signs flip."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpuperm.arrangements.flips import Flipped, Flips
+from gpuperm.arrangements.scheme import product_cost
+from gpuperm.backends.arrays import Array, to_host
+from gpuperm.designs.layout import Layout
+from gpuperm.statistics import linear, order
+from gpuperm.statistics.ranks import mid_ranks
+from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import Rounding
+
+
+def signed_sum(name: str, sample: Sample, scheme: Flips, factor: float) -> Statistic:
+    """`factor` times the sum of the values: any linear statistic."""
+    data = sample.scaled()
+    values = scheme.by_unit(data.values)
+    spread = np.sqrt(data.squares if scheme.by_row else to_host((values * values).sum(axis=0)))
+    rounding, cost = Rounding(data.noise, unit=np.sqrt(data.squares)), product_cost(*values.shape)
+    spread = spread * (spread > data.noise * np.sqrt(data.squares))  # every cluster sums to zero
+    return Statistic(name, partial(_sums, values), "centred", rounding, cost, scale=data.scale * factor, spread=spread)
+
+
+def mean(differences: Sample, scheme: Flips) -> Statistic:
+    statistic = signed_sum("mean difference", differences, scheme, 1 / len(differences))
+    return replace(statistic, estimate=to_host((differences.values / len(differences)).sum(axis=0)))
+
+
+def signed_rank(differences: Sample, scheme: Flips) -> Statistic:
+    differences = differences.on_host()
+    signs = np.sign(differences.values)
+    ranks = mid_ranks(Sample(np.abs(differences.values), differences.error))
+    signed = signs * (ranks.values - (signs == 0).sum(axis=0))
+    statistic = signed_sum("signed-rank W+", Sample(signed, ranks.error), scheme, 0.5)
+    return replace(statistic, offset=np.abs(signed).sum(axis=0) / 2, halves=True)
+
+
+def t(differences: Sample, scheme: Flips) -> Statistic:
+    data, size = differences.scaled(), len(differences)
+    if size < 2:
+        raise ValueError("statistic='t' needs at least two rows in x")
+    average = to_host(data.values.mean(axis=0))
+    residual = to_host((Layout.free(size).orbits.centre(data.values) ** 2).sum(axis=0))
+    values = scheme.by_unit(data.values) / np.sqrt(size)
+    return Statistic(
+        "t",
+        partial(_t, values, data.divisor, linear.residual_floor(data), size - 1),
+        "centred",
+        Rounding(data.noise, growth=(1 / (size - 1), 2)),
+        product_cost(*values.shape) * 1.5,
+        spread=data.varies,
+        value=linear.ratio(average, np.sqrt(residual / (size * (size - 1)))),
+        estimate=average * data.scale,
+    )
+
+
+STATISTICS: dict[str, Callable[[Sample, Flips], Statistic]] = {
+    "mean": mean,
+    "median": order.signed_median,
+    "t": t,
+    "rank": signed_rank,
+}
+
+
+def _sums(values: Array, batch: Flipped) -> Array:
+    return batch.signed_sums(values)
+
+
+def _t(values: Array, squares: np.ndarray, floor: np.ndarray, freedom: int, batch: Flipped) -> Array:
+    constant = batch.backend.constant
+    scores = linear.studentise(batch.signed_sums(values), constant(squares), constant(floor))
+    scores *= np.sqrt(freedom)
+    return scores

@@ -1,0 +1,113 @@
+"""Data as float64, with a bound on what rounding has already done to each value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.designs.partition import Partition
+from gpuperm.statistics.ties import EPSILON, relative_noise
+
+_EXPONENT = np.int64(0x7FF << 52)
+
+
+@dataclass(frozen=True)
+class Sample:
+    values: Array
+    """(rows, columns)."""
+    error: Array
+    """How far each value may lie from the number that was typed: 0 for whole numbers."""
+
+    @classmethod
+    def of(cls, raw: Array) -> "Sample":
+        xp, values = module_of(raw), raw.astype(float, order="C")
+        precision = max(float(np.finfo(raw.dtype).eps), EPSILON) if raw.dtype.kind == "f" else EPSILON
+        binade = (values.view(np.int64) & _EXPONENT).view(float)
+        inexact = (values != xp.rint(values)) | ((binade >= 2 / precision) & (binade < np.inf))
+        return cls(values, xp.where(inexact, binade, 0) * (precision / 2))
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Array]) -> "Sample":
+        """The rows of all parts, for statistics that a common shift does not change."""
+        samples = [cls.of(part) for part in _shifted_into_range(parts)]
+        if len(samples) == 1:
+            return samples[0]
+        xp = module_of(parts[0])
+        return cls(xp.concatenate([s.values for s in samples]), xp.concatenate([s.error for s in samples]))
+
+    @classmethod
+    def differences(cls, parts: Sequence[Array], shift: float) -> "Sample":
+        """x - y - shift, or x - shift. What is zero but for rounding becomes zero."""
+        xp = module_of(parts[0])
+        difference, *others = map(cls.of, _shifted_into_range(parts) if len(parts) > 1 else parts)
+        if shift:
+            others.append(cls.of(xp.full((1, 1), shift)))
+        for other in others:
+            with np.errstate(invalid="ignore"):
+                values = difference.values - other.values
+            if xp.isnan(values).any():
+                raise ValueError("x and y hold the same infinity in one row, so their difference is undefined")
+            error = difference.error + other.error + cls.of(values).error
+            difference = cls(xp.where(xp.abs(values) < error, 0, values), error)
+        return difference
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        rows = module_of(self.values).asarray(rows)
+        return Sample(self.values[rows], self.error[rows])
+
+    def means(self, sets: Partition) -> "Sample":
+        """Each set's mean, with the error that it inherits and the rounding of its sum."""
+        slack = self.error + module_of(self.values).abs(self.values) * (2 * EPSILON)
+        return Sample(sets.means(self.values), sets.means(slack))
+
+    def on_host(self) -> "Sample":
+        return Sample(to_host(self.values), to_host(self.error))
+
+    def scaled(self, within: Partition | None = None) -> "Scaled":
+        """Values of about unit size, centred `within` these sets if given."""
+        xp = module_of(self.values)
+        scale = power_of_two(to_host(xp.abs(self.values).max(axis=0)))
+        values = self.values / xp.asarray(scale)
+        error = to_host(self.error.max(axis=0)) / scale
+        if within is not None:
+            values = within.centre(values)
+            flat = to_host(xp.abs(values).max(axis=0)) < error
+            if flat.any():
+                values *= xp.asarray(~flat)
+        squares = to_host((values * values).sum(axis=0))
+        deviation = np.sqrt(np.where(squares > 0, squares, 1) / len(self))
+        return Scaled(values, scale, squares, relative_noise(error / deviation, 4 * EPSILON, len(self)))
+
+
+@dataclass(frozen=True)
+class Scaled:
+    values: Array
+    scale: np.ndarray
+    """A power of two per column, so that scaling rounds nothing and squares cannot overflow."""
+    squares: np.ndarray
+    noise: np.ndarray
+
+    @property
+    def varies(self) -> np.ndarray:
+        return self.squares > 0
+
+    @property
+    def divisor(self) -> np.ndarray:
+        """The sum of squares, made safe to divide by: a column of zeros then scores zero."""
+        return np.where(self.varies, self.squares, 1)
+
+
+def power_of_two(magnitude: np.ndarray) -> np.ndarray:
+    return np.asarray(np.ldexp(0.5, np.frexp(magnitude)[1]))
+
+
+def _shifted_into_range(parts: Sequence[Array]) -> Sequence[Array]:
+    """Integers too large for float64, such as nanosecond times, less their common minimum."""
+    if not all(part.dtype == parts[0].dtype and part.dtype in (np.int64, np.uint64) for part in parts):
+        return parts
+    lowest = module_of(parts[0]).stack([part.min(axis=0) for part in parts]).min(axis=0)
+    return [(part - lowest).view(np.uint64) for part in parts]

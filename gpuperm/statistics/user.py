@@ -1,0 +1,151 @@
+"""Users' own statistics: the only ones for which the resampled data are ever built."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpuperm.arrangements.flips import Flipped
+from gpuperm.arrangements.relabellings import Relabelled
+from gpuperm.arrangements.scheme import Cost
+from gpuperm.arrangements.shuffles import Shuffled
+from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import EPSILON, Rounding, relative_noise
+
+Gather = Callable[[Any], Sequence[Array]]
+"""From a batch to the samples to pass: resamples on the first axis, observations on the last."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A user's function of samples, always called with the observations along the last axis."""
+
+    function: Callable[..., Any]
+    vectorised: bool
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], vectorised: bool | None = None) -> "Function":
+        if not callable(function):
+            raise TypeError("`statistic` must be callable.")
+        if vectorised is None:
+            try:
+                vectorised = "axis" in inspect.signature(function).parameters
+            except ValueError:  # a built-in such as max
+                vectorised = False
+        return cls(function, vectorised)
+
+    @property
+    def name(self) -> str:
+        name = getattr(self.function, "__name__", "")
+        return name if name.isidentifier() else "custom statistic"
+
+    def __call__(self, samples: Sequence[Array], looped: int) -> Array:
+        """Unless it is vectorised, it is called for each index of the first `looped` axes."""
+        xp = module_of(samples[0])
+        if self.vectorised:
+            return _real(xp, self.function(*samples, axis=-1))
+        shape = samples[0].shape[:looped]
+        rows = zip(*(sample.reshape(-1, *sample.shape[looped:]) for sample in samples), strict=True)
+        values = [self.function(*row) for row in rows]
+        stacked = _real(xp, values if xp is np else xp.stack([xp.asarray(value) for value in values]))
+        return stacked.reshape(shape + stacked.shape[1:])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A function, with what it makes of the samples as observed."""
+
+    function: Function
+    looped: int
+    observed: np.ndarray
+    rounding: Rounding
+    cost: Cost
+
+    @classmethod
+    def of(cls, function: Function, samples: Sequence[Array], looped: int = 0) -> "Prepared":
+        # Copies, since a function may work in place.
+        observed = to_host(function([sample.copy() for sample in samples], looped))
+        epsilon = float(np.finfo(observed.dtype).eps) if observed.dtype.kind == "f" else 0
+        noise = np.maximum.reduce([_noise(sample, observed.shape) for sample in samples]) if epsilon else 0
+        cost = Cost(5, 24) * sum(sample.size for sample in samples) + Cost(0 if function.vectorised else 5000, 0)
+        return cls(function, looped, observed, Rounding(noise, unit=None, epsilon=epsilon), cost)
+
+    def statistic(self, gather: Gather, columns: slice | np.ndarray = slice(None)) -> Statistic:
+        """Of these of the values that the function returns."""
+        relative = np.broadcast_to(self.rounding.relative, self.observed.size)[columns]
+        return Statistic(
+            self.function.name,
+            partial(self._scores, columns),
+            "anywhere",
+            Rounding(relative, unit=None, epsilon=self.rounding.epsilon),
+            self.cost,
+            gather=gather,
+            observed=self.observed.ravel()[columns].astype(float),
+        )
+
+    def _scores(self, columns: slice | np.ndarray, samples: Sequence[Array]) -> Array:
+        count, values = len(samples[0]), self.function(samples, self.looped + 1)
+        if values.shape != (count, *self.observed.shape):
+            raise ValueError(
+                f"statistic must return one result for each resample, reducing along `axis`. It gave shape "
+                f"{self.observed.shape} for the data, but {values.shape} for {count} resamples."
+            )
+        scores = values.reshape(count, -1).astype(float)
+        return scores[:, columns if isinstance(columns, slice) else module_of(scores).asarray(columns)]
+
+
+def taken(values: Array, indices: Array) -> Array:
+    """(resamples, ..., observations), of (..., observations) values."""
+    return module_of(values).moveaxis(values.take(indices, axis=-1), -2, 0)
+
+
+def regrouped(pooled: Array, batch: Relabelled) -> list[Array]:
+    rows, bounds = batch.rows_by_group(), batch.scheme.groups.segments.bounds.tolist()
+    return [taken(batch.backend.constant(pooled), rows[:, start:stop]) for start, stop in pairwise(bounds)]
+
+
+def repaired(fixed: Array, moving: Array, batch: Shuffled) -> list[Array]:
+    """Both in the user's row order."""
+    backend = batch.backend
+    moved = taken(backend.constant(moving), batch.scheme.layout.in_rows(backend, batch.permutations()))
+    return [backend.xp.broadcast_to(backend.constant(fixed), moved.shape).copy(), moved]
+
+
+def swapped(samples: Sequence[Array], batch: Flipped) -> list[Array]:
+    """Two samples trade the members of flipped pairs; a single one changes their signs."""
+    xp, (x, *others) = batch.backend.xp, map(batch.backend.constant, samples)
+    flipped = batch.flipped()
+    flipped = flipped.reshape(len(flipped), *[1] * (x.ndim - 1), -1)
+    if not others:
+        return [x * (1 - 2 * flipped.view(np.int8))]
+    # A look-up, because `where` mispredicts every other branch.
+    pairs = xp.stack([x, others[0]], axis=-1).ravel()
+    places = xp.arange(0, pairs.size, 2).reshape(x.shape) + flipped
+    return [pairs.take(places), pairs.take(places ^ 1)]
+
+
+def _real(xp: Any, returned: Any) -> Array:
+    values = xp.asarray(getattr(returned, "statistic", returned))
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"statistic must return real numbers, not {values.dtype}")
+    return values
+
+
+def _noise(sample: Array, shape: tuple[int, ...]) -> np.ndarray:
+    """The relative noise in each value returned. Users' code does not centre its data first."""
+    if sample.dtype.kind not in "biuf":
+        return np.full(math.prod(shape), 8 * EPSILON)
+    raw = np.nan_to_num(to_host(sample).reshape(-1, sample.shape[-1]).T, posinf=0, neginf=0)
+    data = Sample.of(raw).scaled()
+    precision = np.finfo(raw.dtype).eps if raw.dtype.kind == "f" else EPSILON
+    deviation = data.values.std(axis=0)
+    error = np.divide(precision, deviation, out=np.full_like(deviation, precision), where=deviation > 0)
+    noise = relative_noise(error, error, len(raw))
+    return noise if sample.shape[:-1] == shape else np.full(math.prod(shape), noise.max())
