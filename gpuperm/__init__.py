@@ -25,16 +25,59 @@ With b resamples at least as extreme as the data, ties included, p is (b + 1) / 
 random resamples and b / N for all N arrangements.
 """
 
-from gpuperm import datasets
+from gpuperm import datasets, proportions
 from gpuperm.designs import Design, blocks, clusters, strata
+from gpuperm.procedures.bootstrap import bootstrap
+from gpuperm.procedures.counts import goodness_of_fit_test, table_test
 from gpuperm.procedures.distances import energy_test, independence_test, mantel_test, permanova
 from gpuperm.procedures.groups import group_test, two_sample_test
+from gpuperm.procedures.indices import permutations
+from gpuperm.procedures.mixed_model import mixed_model_test
+from gpuperm.procedures.monte_carlo import monte_carlo_test
 from gpuperm.procedures.networks import assortativity_test
+from gpuperm.procedures.one_per_stratum import one_per_stratum
 from gpuperm.procedures.pairs import correlation_test, paired_test
-from gpuperm.procedures.permutations import permutations
+from gpuperm.procedures.permutation import permutation_test
 from gpuperm.procedures.regression import regression_test
 from gpuperm.results.plots import plot_calibration
-from gpuperm.results.tests import Result
+from gpuperm.results.resamples import BootstrapResult, DrawsResult
+from gpuperm.results.tests import ConfidenceInterval, CountResult, MixedModelResult, PermanovaResult, Result
 from gpuperm.settings import config
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "BootstrapResult",
+    "ConfidenceInterval",
+    "CountResult",
+    "Design",
+    "DrawsResult",
+    "MixedModelResult",
+    "PermanovaResult",
+    "Result",
+    "assortativity_test",
+    "blocks",
+    "bootstrap",
+    "clusters",
+    "config",
+    "correlation_test",
+    "datasets",
+    "energy_test",
+    "goodness_of_fit_test",
+    "group_test",
+    "independence_test",
+    "mantel_test",
+    "mixed_model_test",
+    "monte_carlo_test",
+    "one_per_stratum",
+    "paired_test",
+    "permanova",
+    "permutation_test",
+    "permutations",
+    "plot_calibration",
+    "proportions",
+    "regression_test",
+    "strata",
+    "table_test",
+    "two_sample_test",
+]

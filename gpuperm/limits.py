@@ -7,7 +7,7 @@ MAX_OUTCOMES = 10**8
 MAX_RESAMPLES = 10**15
 MAX_EXACT = 10**11
 MAX_DEPTH = 100
-MAX_COUNT = 10**15
+MAX_COUNT = 10**12
 
 
 def require_at_most(found: int, limit: int, what: str) -> None:

@@ -18,6 +18,8 @@ class Ranks:
     total: int
     first: int
     count: int
+    digit: tuple[int, int] | None = None
+    """(place value, base), for one of several schemes that are enumerated together."""
 
     def ranks(self, xp: ArrayModule) -> Array:
         """Steps of about 0.618 of the total visit every rank, and make any prefix a fair sample."""
@@ -29,7 +31,7 @@ class Ranks:
             ranks &= self.total - 1
         else:
             ranks %= self.total
-        return ranks
+        return ranks // self.digit[0] % self.digit[1] if self.digit else ranks
 
 
 @dataclass(frozen=True)

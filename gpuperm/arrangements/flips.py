@@ -7,8 +7,8 @@ import numpy as np
 from gpuperm.arrangements.enumeration import Ranks
 from gpuperm.arrangements.scheme import Cost, Scheme, Source
 from gpuperm.backends import Backend, bits
-from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.arrays import Array, ceil_div
+from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.designs.partition import Partition
 
 

@@ -1,11 +1,13 @@
 """Draws with replacement, for the bootstrap."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuperm.arrangements.scheme import Cost, Scheme
 from gpuperm.backends import Backend
-from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
 
@@ -41,3 +43,32 @@ class Redrawn:
         if len(values) <= FEW_COLUMNS:
             return self.backend.drawn_sums(self.stream, self.segments, values)
         return values @ self.counts().astype(float).T
+
+
+class Picks(Scheme):
+    """One position from each segment."""
+
+    def __init__(self, segments: Segments) -> None:
+        self.starts, self.sizes = segments.bounds[:-1], segments.sizes.astype(np.uint32)
+        self.cost = DRAW * len(segments)
+
+    def batch(self, backend: Backend, source: Stream) -> "Chosen":
+        return Chosen(backend, backend.draws(source, self.sizes) + backend.constant(self.starts))
+
+
+class Jackknife(Scheme):
+    """Resample b leaves out position b."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.cost = size, Cost(1, 16) * size
+
+    def batch(self, backend: Backend, source: Stream) -> "Chosen":
+        kept = backend.xp.arange(self.size - 1)
+        return Chosen(backend, kept + (kept >= backend.xp.arange(source.first, source.first + source.count)[:, None]))
+
+
+@dataclass(frozen=True)
+class Chosen:
+    backend: Backend
+    positions: Array
+    """A row for each resample."""

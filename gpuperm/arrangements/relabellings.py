@@ -12,8 +12,8 @@ from gpuperm.arrangements.enumeration import Assignments, Ranks
 from gpuperm.arrangements.scheme import SELECTED_WORD, SORTED_KEY, Cost, Scheme, Source, product_cost
 from gpuperm.arrangements.shuffles import Shuffles
 from gpuperm.backends import Backend, bits
-from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.stream import Stream
 from gpuperm.designs.layout import Layout, log_factorials
 from gpuperm.designs.partition import Partition

@@ -7,8 +7,8 @@ import numpy as np
 from gpuperm.arrangements.enumeration import Assignments
 from gpuperm.arrangements.scheme import SORTED_KEY, Cost, Scheme, Source
 from gpuperm.backends import Backend
-from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.stream import Stream
 from gpuperm.designs.layout import Layout
 

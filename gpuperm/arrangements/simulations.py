@@ -1,24 +1,72 @@
-"""Resamples that are not rearrangements: they are simulated on the host, in fixed chunks."""
+"""Resamples that are not rearrangements. They are simulated on the host, in chunks of a fixed
+size, so that no run setting changes a draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from gpuperm.arrangements.scheme import Cost, Scheme
 from gpuperm.backends import Backend
+from gpuperm.backends.arrays import Array, module_of
 from gpuperm.backends.stream import Stream
+
+_VALUES_PER_CALL = 2**23
+"""A run of up to this many values calls each simulator once, as SciPy does, and so gets SciPy's draws."""
 
 
 class Simulations(Scheme):
-    """Chunk c is ``simulate(generator of (seed, c), chunk)``, so no run setting changes a draw."""
+    """Chunk c comes from its own generator, seeded by (seed, c). Resamples lie along the last axis."""
 
-    def __init__(self, simulate: Callable[[np.random.Generator, int], np.ndarray], cost: Cost) -> None:
-        """`simulate` returns an array with the resamples on its last axis."""
+    def __init__(self, simulate: Callable[[np.random.Generator, int], np.ndarray], cost: Cost, chunk: int) -> None:
         self.simulate, self.cost = simulate, cost
-        self.chunk = int(np.clip(2**22 // cost.bytes, 1, 2500))
+        self.chunk = int(np.clip(2**23 // cost.bytes, 1, chunk))
 
     def batch(self, backend: Backend, source: Stream) -> np.ndarray:
-        first, skipped = divmod(source.first, self.chunk)
-        chunks = range(first, (source.first + source.count - 1) // self.chunk + 1)
-        parts = [self.simulate(np.random.default_rng([source.key, chunk]), self.chunk) for chunk in chunks]
-        return np.concatenate(parts, axis=-1)[..., skipped : skipped + source.count]
+        parts = (
+            self.simulate(np.random.default_rng([source.key, chunk]), self.chunk)[..., wanted]
+            for chunk, wanted in _pieces(source, self.chunk)
+        )
+        return np.concatenate(list(parts), axis=-1)
+
+
+class UserSimulations(Scheme):
+    """Samples from users' simulators. Those have a state of their own, so each chunk is drawn once, in order."""
+
+    sequential = True
+
+    def __init__(self, simulators: Sequence[Callable[..., Any]], sizes: Sequence[int], total: int) -> None:
+        self.simulators, self.sizes, self.total = simulators, sizes, total
+        self.cost, self._per_call = Cost(10, 8) * sum(sizes), max(_VALUES_PER_CALL // sum(sizes), 1)
+        self._chunk, self._samples = -1, list[Array]()
+
+    def batch(self, backend: Backend, source: Stream) -> list[Array]:
+        parts = [[sample[wanted] for sample in self._draw(chunk)] for chunk, wanted in _pieces(source, self._per_call)]
+        return [backend.adopt(module_of(pieces[0]).concatenate(pieces)) for pieces in zip(*parts, strict=True)]
+
+    def _draw(self, chunk: int) -> list[Array]:
+        if chunk != self._chunk:
+            shapes = [(min(self._per_call, self.total - chunk * self._per_call), size) for size in self.sizes]
+            drawn = [simulate(size=shape) for simulate, shape in zip(self.simulators, shapes, strict=True)]
+            self._chunk, self._samples = chunk, [module_of(sample).asarray(sample) for sample in drawn]
+            for sample, shape in zip(self._samples, shapes, strict=True):
+                if sample.shape[: len(shape)] != shape:
+                    raise ValueError(f"`rvs` was asked for size={shape}, but returned shape {sample.shape}.")
+        return self._samples
+
+
+class Replay(Scheme):
+    """Scores that are already known, one per resample. A batch repeats them for `width` outcomes."""
+
+    def __init__(self, scores: np.ndarray, width: int) -> None:
+        self.scores, self.width, self.cost = scores, width, Cost(2, 24) * width
+
+    def batch(self, backend: Backend, source: Stream) -> np.ndarray:
+        return self.scores[source.first : source.first + source.count, None].repeat(self.width, axis=1)
+
+
+def _pieces(source: Stream, chunk: int) -> Iterator[tuple[int, slice]]:
+    """The chunks that these resamples lie in, and which of each one's they are."""
+    stop = source.first + source.count
+    for index in range(source.first // chunk, (stop - 1) // chunk + 1):
+        yield index, slice(max(source.first - index * chunk, 0), stop - index * chunk)

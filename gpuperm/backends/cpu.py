@@ -46,6 +46,11 @@ class Cpu(Backend):
         entries += starts
         return table.take(entries, axis=0).sum(axis=0)
 
+    def middles(self, values: Array) -> tuple[Array, Array]:
+        half, odd = divmod(values.shape[-1], 2)
+        values.partition(half, axis=-1)  # for one place only: NumPy is far slower for two
+        return values[..., half] if odd else values[..., :half].max(axis=-1), values[..., half]
+
     def tail_sums(self, scores: Array, limits: Array) -> Array:
         lower, upper, origin = limits
         if scores.shape[1] < 32:

@@ -144,6 +144,11 @@ class Backend:
             sums += moving.take(indices[:, i + 1 :] + starts[:, i, None]) @ fixed[i, i + 1 :]
         return sums
 
+    def middles(self, values: Array) -> tuple[Array, Array]:
+        """The two middle values along the last axis, which is reordered."""
+        values.sort(axis=-1)
+        return values[..., (values.shape[-1] - 1) // 2], values[..., values.shape[-1] // 2]
+
     # Tallies
 
     def tail_sums(self, scores: Array, limits: Array) -> Array:

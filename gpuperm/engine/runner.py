@@ -1,12 +1,10 @@
 """Spreads a job's resamples over threads or an executor, and merges the tallies in order."""
 
-from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
-from threading import Event
-from typing import Any
+
+import numpy as np
 
 from gpuperm.backends import Backend, open_backend
 from gpuperm.backends.arrays import ceil_div
@@ -15,6 +13,7 @@ from gpuperm.engine.job import Job, split
 from gpuperm.engine.progress import progress
 from gpuperm.engine.tally import Rule, Tally
 from gpuperm.engine.threads import Threads, in_order
+from gpuperm.limits import require_memory
 from gpuperm.settings import Settings
 
 Steps = Generator[tuple[range, Tally], None, None]
@@ -44,8 +43,9 @@ class Runner:
         backend, work = self.backend, 0 if job.scheme.sequential else job.nanoseconds * len(resamples)
         with Threads(self.settings, backend, work) as threads:
             size = job.batch_size(backend, threads.memory / (1 + job.calls_user))
-            if not job.batch and job.scheme.chunk == 1:  # equal batches, as many for each thread
-                size = ceil_div(len(resamples), threads.count * ceil_div(len(resamples), threads.count * size))
+            if not job.batch:  # equal batches, as many for each thread
+                batches = threads.count * ceil_div(len(resamples), threads.count * size)
+                size = job.scheme.chunk * ceil_div(len(resamples), batches * job.scheme.chunk)
             if threads.count == 1 or not job.calls_user:
                 steps = split(resamples, size * backend.batches_per_step)
                 yield from threads.map(partial(job.tally, rule, backend, size, threads.cancelled), steps)
@@ -70,6 +70,15 @@ def runner(settings: Settings, name: str) -> Iterator[Runner]:
     backend = open_backend(name if settings.executor is None else "numpy")
     with backend.running():
         yield Runner(settings, backend, name)
+
+
+def collect(settings: Settings, job: Job, width: int, resamples: range, on_device: bool) -> tuple[np.ndarray, str]:
+    """All the (resamples, width) scores, and the back end that made them."""
+    require_memory(24 * len(resamples) * width, "keeping every resample's statistic")
+    name = backend_for(settings, job.nanoseconds * len(resamples), on_device, job.calls_user)
+    with runner(settings, name) as run:
+        tally = run.run(job, Rule(width, keep=resamples.stop), resamples)
+    return np.concatenate([np.empty((0, width)), *tally.kept]), tally.backend or run.backend.name
 
 
 def backend_for(settings: Settings, nanoseconds: float, on_device: bool, calls_user: bool = False) -> str:

@@ -100,7 +100,7 @@ def find(runner: Runner, job: Job, plan: Plan) -> Findings:
         np.concatenate(tally.kept) if tally.kept else np.empty((0, width)),
         np.concatenate(tally.maxima) if tally.maxima else None,
         _largest(rule.maximum),
-        "+".join(sorted(tally.backends)),
+        tally.backend,
     )
 
 

@@ -85,6 +85,11 @@ class Tally:
         self.totals[4, columns] += len(scores) - (running < backend.constant(rule.thresholds)[columns]).sum(axis=0)
         return running[:, -1]
 
+    @property
+    def backend(self) -> str:
+        """Such as "cuda+numpy", where workers differ."""
+        return "+".join(sorted(self.backends))
+
     def on_host(self) -> "Tally":
         return Tally(to_host(self.totals), self.backends, [*map(to_host, self.kept)], [*map(to_host, self.maxima)])
 

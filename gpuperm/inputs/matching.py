@@ -1,6 +1,7 @@
 """Lines up arguments that describe the same rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def match(columns: Sequence[Column], nan_policy: str = "raise") -> list[Column]:
                 f"but have {len(first)} and {len(column)} rows"
             )
     leader = next((column for column in columns if column.index is not None), first)
-    columns = [_aligned(column, leader) for column in columns]
+    columns = [_in_order_of(column, leader) for column in columns]
 
     incomplete = np.zeros(len(first), dtype=bool)
     for column in columns:
@@ -34,7 +35,18 @@ def match(columns: Sequence[Column], nan_policy: str = "raise") -> list[Column]:
     return [column.take(np.flatnonzero(~incomplete)) for column in columns] if incomplete.any() else columns
 
 
-def _aligned(column: Column, leader: Column) -> Column:
+def aligned(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Any pandas objects among the arguments, in the row order of the first of them."""
+    indexed = {name: data for name, data in arguments.items() if hasattr(data, "iloc")}
+    rows = (
+        match([Column(name, np.arange(len(data)), index=data.index) for name, data in indexed.items()])
+        if indexed
+        else []
+    )
+    return arguments | {column.name: indexed[column.name].iloc[column.values] for column in rows}
+
+
+def _in_order_of(column: Column, leader: Column) -> Column:
     if column.index is None or column.index.equals(leader.index):
         return column
     if column.index.is_unique and leader.index.is_unique:

@@ -79,17 +79,20 @@ class Problem:
         gather: user.Gather,
         looped: int = 0,
     ) -> "Problem":
-        device = any(map(on_device, samples))
-        backend = open_backend(backend_for(settings, 0, device, calls_user=True))
-        prepared = user.Prepared.of(function, [backend.adopt(sample) for sample in samples], looped)
-        observed = prepared.observed
+        seen = prepared(settings, function, samples, looped)
         return cls(
             scheme,
-            lambda columns, place: prepared.statistic(gather, columns),
-            observed.shape,
-            on_device=device,
-            dtype=observed.dtype,
+            lambda columns, place: seen.statistic(gather, columns),
+            seen.observed.shape,
+            on_device=any(map(on_device, samples)),
+            dtype=seen.observed.dtype,
         )
+
+
+def prepared(settings: Settings, function: user.Function, samples: Sequence[Array], looped: int = 0) -> user.Prepared:
+    """Calls the function on the samples, as the kind of array that it will get for resamples."""
+    backend = open_backend(backend_for(settings, 0, any(map(on_device, samples)), calls_user=True))
+    return user.Prepared.of(function, [backend.adopt(sample) for sample in samples], looped)
 
 
 def _columns(matrix: Array, columns: Columns) -> Array:

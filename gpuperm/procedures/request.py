@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypedDict, get_args
 
@@ -45,10 +45,12 @@ class Request:
     confidence_level: float | None = None
     adjust: Adjust = "max-t"
     backend: str | None = None
+    local: bool = False
+    """Not an option: for work that cannot go to an executor."""
 
     @classmethod
     def of(cls, given: Options) -> "Request":
-        known = [field.name for field in fields(cls)]
+        known = Options.__annotations__.keys()
         if unknown := given.keys() - known:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the shared options are {', '.join(known)}")
         return cls(**given)
@@ -63,8 +65,7 @@ class Request:
         options.choice(self.adjust, "adjust", get_args(Adjust))
         if self.confidence_level is not None:
             options.confidence(self.confidence_level)
-        if not isinstance(self.design, Design | None):
-            raise TypeError("design must come from strata(), clusters() or blocks(), such as strata(labels)")
+        check_design(self.design)
 
     @cached_property
     def seed(self) -> int:
@@ -72,7 +73,8 @@ class Request:
 
     @cached_property
     def settings(self) -> settings.Settings:
-        return settings.current(self.backend)
+        current = settings.current(self.backend)
+        return replace(current, executor=None) if self.local else current
 
     def resamples(self, scheme: Scheme) -> tuple[int, bool]:
         """How many to run, and whether they are all the arrangements there are."""
@@ -118,6 +120,11 @@ class Rows:
 
     def describe(self, free: str = "free permutation") -> str:
         return free if self.design is None else self.design.headline
+
+
+def check_design(design: object) -> None:
+    if not isinstance(design, Design | None):
+        raise TypeError("design must come from strata(), clusters() or blocks(), such as strata(labels)")
 
 
 def movable(design: Design, moving: str = "", values: Any = None) -> Layout:

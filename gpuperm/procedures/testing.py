@@ -45,15 +45,14 @@ def run_test(
     job = Job(problem.scheme, probe, None if exact else key_of(request.seed), batch)
     work = total * (job.nanoseconds + (problem.rows or 0) * (width - 1) / 16)
     name = "numpy" if problem.host_only else backend_for(settings, work, problem.on_device, job.calls_user)
-    if problem.scheme.sequential:
-        settings = replace(settings, executor=None)
     with runner(settings, name) as run:
         tiles = partial(_tiles, problem, run=run, executor=settings.executor)
         if problem.rows and width > 1:
             job = replace(job, tiles=tiles(np.arange(width)))
         tails = Tails.of(job.tiles[0].statistic.null, request.alternative, request.two_sided)
-        keep = total if keeps_all else 0 if problem.shape else min(total, PLOTTED)
-        plan = Plan(total, tails, keep, request.adjust if adjust and problem.shape else None, tiles)
+        adjusts = adjust and bool(problem.shape)
+        keep = total if keeps_all else 0 if adjusts else min(total, ceil_div(PLOTTED, width))
+        plan = Plan(total, tails, keep, request.adjust if adjusts else None, tiles)
         findings = significance.find(run, job, plan)
         result = _result(request, problem, about, job, plan, findings, keeps_all)
         if request.confidence_level is None or problem.shifts is None:
@@ -120,11 +119,17 @@ def _result(
         about=replace(
             about,
             statistic=about.statistic or first.name,
-            notes=about.notes + _reach(found, plan, exact),
+            notes=about.notes + _undefined(found) + _reach(found, plan, exact),
             shows_null_mean=about.shows_null_mean and first.null != "upper",
         ),
         drawn=drawn,
     )
+
+
+def _undefined(found: Findings) -> tuple[str, ...]:
+    if not (np.isnan(found.null_mean) & ~np.isnan(found.observed)).any():
+        return ()
+    return ("some resamples have no finite statistic; those that are NaN (such as failed fits) count as extreme",)
 
 
 def _reach(found: Findings, plan: Plan, exact: bool) -> tuple[str, ...]:

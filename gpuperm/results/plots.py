@@ -55,6 +55,23 @@ def effects(by_group: Mapping[Any, np.ndarray], ax: "Axes | None") -> "Axes":
     return ax
 
 
+def bars(
+    places: np.ndarray, shares: np.ndarray, low: np.ndarray, high: np.ndarray, label: str | None, ax: "Axes | None"
+) -> "Axes":
+    """Proportions with their intervals, joined by a line if the places are numbers or times."""
+    ax, ordered = axes(ax), places.dtype.kind in "iufM"
+    if not ordered:
+        ax.set_xticks(range(len(places)), [str(place) for place in places], parse_math=False)
+        places = np.arange(len(places))
+    order, errors = places.argsort(), np.maximum([shares - low, high - shares], 0)
+    ax.errorbar(places[order], shares[order], errors[:, order], fmt="o-" if ordered else "o", capsize=3, label=label)
+    ax.set_ylabel("proportion")
+    if label:
+        for text in ax.legend(frameon=False).get_texts():
+            text.set_parse_math(False)
+    return ax
+
+
 def plot_calibration(pvalues: Any, ax: "Axes | None" = None) -> "Axes":
     """Draw p-values from simulated null data against the uniform that a valid test gives.
 

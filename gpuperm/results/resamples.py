@@ -51,6 +51,8 @@ class BootstrapResult:
             f"design: {self.design}",
             summary.run(self.n_resamples, "resamples", self.backend, self.seed),
         ]
+        if (np.equal(self.standard_error, 0) | np.isnan(self.confidence_interval).any(axis=0)).any():
+            lines.append("note: the bootstrap is degenerate where the standard error is 0 or the interval is NaN")
         return summary.block("Bootstrap", lines)
 
 

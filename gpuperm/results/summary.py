@@ -22,8 +22,8 @@ def number(value: Any) -> str:
     return np.array2string(np.asarray(value), precision=4, threshold=8, edgeitems=2, separator=", ")
 
 
-def run(count: int, kind: str, backend: str, seed: int) -> str:
-    return f"{count:,} {kind}, {backend} back end, seed {seed}"
+def run(count: int, kind: str, backend: str, seed: int | None) -> str:
+    return f"{count:,} {kind}, {backend} back end" + ("" if seed is None else f", seed {seed}")
 
 
 def of_test(result: "Result", details: list[str]) -> str:

@@ -56,7 +56,8 @@ class Result:
     null_maximum: np.ndarray | None = None
     alternative: str
     two_sided: str | None
-    seed: int
+    seed: int | None
+    """None only for `monte_carlo_test`, whose simulators hold their own random state."""
     backend: str
     about: About
     drawn: tuple[np.ndarray, float]

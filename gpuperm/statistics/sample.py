@@ -109,5 +109,7 @@ def _shifted_into_range(parts: Sequence[Array]) -> Sequence[Array]:
     """Integers too large for float64, such as nanosecond times, less their common minimum."""
     if not all(part.dtype == parts[0].dtype and part.dtype in (np.int64, np.uint64) for part in parts):
         return parts
+    if all(int(part.min()) > -(2**53) and int(part.max()) < 2**53 for part in parts):
+        return parts
     lowest = module_of(parts[0]).stack([part.min(axis=0) for part in parts]).min(axis=0)
     return [(part - lowest).view(np.uint64) for part in parts]

@@ -29,6 +29,7 @@ class Function:
 
     function: Callable[..., Any]
     vectorised: bool
+    name: str
 
     @classmethod
     def of(cls, function: Callable[..., Any], vectorised: bool | None = None) -> "Function":
@@ -39,12 +40,8 @@ class Function:
                 vectorised = "axis" in inspect.signature(function).parameters
             except ValueError:  # a built-in such as max
                 vectorised = False
-        return cls(function, vectorised)
-
-    @property
-    def name(self) -> str:
-        name = getattr(self.function, "__name__", "")
-        return name if name.isidentifier() else "custom statistic"
+        name = getattr(function, "__name__", "")
+        return cls(function, vectorised, name if name.isidentifier() else "custom statistic")
 
     def __call__(self, samples: Sequence[Array], looped: int) -> Array:
         """Unless it is vectorised, it is called for each index of the first `looped` axes."""
@@ -82,7 +79,7 @@ class Prepared:
         relative = np.broadcast_to(self.rounding.relative, self.observed.size)[columns]
         return Statistic(
             self.function.name,
-            partial(self._scores, columns),
+            partial(self.scores, columns),
             "anywhere",
             Rounding(relative, unit=None, epsilon=self.rounding.epsilon),
             self.cost,
@@ -90,7 +87,7 @@ class Prepared:
             observed=self.observed.ravel()[columns].astype(float),
         )
 
-    def _scores(self, columns: slice | np.ndarray, samples: Sequence[Array]) -> Array:
+    def scores(self, columns: slice | np.ndarray, samples: Sequence[Array]) -> Array:
         count, values = len(samples[0]), self.function(samples, self.looped + 1)
         if values.shape != (count, *self.observed.shape):
             raise ValueError(
@@ -99,6 +96,21 @@ class Prepared:
             )
         scores = values.reshape(count, -1).astype(float)
         return scores[:, columns if isinstance(columns, slice) else module_of(scores).asarray(columns)]
+
+
+def named(name: str, n_samples: int, allowed: tuple[int, ...]) -> Function:
+    """The mean or the median: of one sample, or of the first of two less that of the second."""
+    if name not in ("mean", "median") or n_samples not in allowed:
+        raise ValueError(
+            f"`statistic` must be callable, or 'mean' or 'median' for {' or '.join(map(str, allowed))} samples; "
+            f"it is {name!r} for {n_samples}."
+        )
+    return Function(partial(_location, name), True, name if n_samples == 1 else f"difference of {name}s")
+
+
+def _location(name: str, first: Array, second: Array = None, *, axis: int) -> Array:
+    location = getattr(module_of(first), name)
+    return location(first, axis=axis) - (0 if second is None else location(second, axis=axis))
 
 
 def taken(values: Array, indices: Array) -> Array:
@@ -111,11 +123,14 @@ def regrouped(pooled: Array, batch: Relabelled) -> list[Array]:
     return [taken(batch.backend.constant(pooled), rows[:, start:stop]) for start, stop in pairwise(bounds)]
 
 
+def permuted(values: Array, batch: Shuffled) -> Array:
+    """In the user's row order."""
+    return taken(batch.backend.constant(values), batch.scheme.layout.in_rows(batch.backend, batch.permutations()))
+
+
 def repaired(fixed: Array, moving: Array, batch: Shuffled) -> list[Array]:
-    """Both in the user's row order."""
-    backend = batch.backend
-    moved = taken(backend.constant(moving), batch.scheme.layout.in_rows(backend, batch.permutations()))
-    return [backend.xp.broadcast_to(backend.constant(fixed), moved.shape).copy(), moved]
+    moved = permuted(moving, batch)
+    return [batch.backend.xp.broadcast_to(batch.backend.constant(fixed), moved.shape).copy(), moved]
 
 
 def swapped(samples: Sequence[Array], batch: Flipped) -> list[Array]:

@@ -1,0 +1,47 @@
+"""The exact null of a 2 x 2 table, which is that of its first cell."""
+
+from bisect import bisect_left
+
+import numpy as np
+import scipy
+
+from gpuperm.statistics.tables import Discrepancy
+
+
+class TwoByTwo:
+    def __init__(self, table: np.ndarray, discrepancy: Discrepancy) -> None:
+        self.table, self.discrepancy = table, discrepancy
+        self.total, self.row, self.column = int(table.sum()), int(table[0].sum()), int(table[:, 0].sum())
+        self.support = range(max(self.row + self.column - self.total, 0), min(self.row, self.column) + 1)
+
+    def scores(self, first_cells: np.ndarray) -> np.ndarray:
+        moves = np.outer([1, -1, -1, 1], first_cells - self.table[0, 0])
+        return self.discrepancy(self.table.reshape(4, 1) + moves)[:, 0]
+
+    def pvalue(self, threshold: float) -> float:
+        """The chance of a score at least this high. Scores fall and then rise, so each tail is a range."""
+        margins, centre = (self.total, self.row, self.column), self.row * self.column // self.total
+        near = np.clip(centre + np.arange(-1, 3), self.support[0], self.support[-1])
+        lowest = int(near[self.scores(near).argmin()])
+
+        def extreme(cell: int) -> bool:
+            return bool(self.scores(np.array([cell]))[0] >= threshold)
+
+        if extreme(lowest):
+            return 1.0
+        left = lowest - bisect_left(range(lowest, self.support[0] - 1, -1), True, key=extreme)
+        right = lowest + bisect_left(range(lowest, self.support[-1] + 1), True, key=extreme)
+        chance = scipy.stats.hypergeom.cdf(left, *margins) + scipy.stats.hypergeom.sf(right - 1, *margins)
+        return float(np.clip(chance, np.finfo(float).tiny, 1))
+
+    def distribution(self) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and their probabilities, thinned evenly where there are thousands."""
+        share = self.column / self.total
+        reach = int(12 * np.sqrt(min(self.row, self.total - self.row) * share * (1 - share))) + 20
+        centre = int(self.row * share)
+        first, last = max(centre - reach, self.support[0]), min(centre + reach, self.support[-1])
+        cells = np.arange(first, last + 1, reach // 500 + 1)
+        # Proportional to the hypergeometric probabilities, and much quicker.
+        pmf = scipy.stats.binom.pmf
+        weights = pmf(cells, self.row, share) * pmf(self.column - cells, self.total - self.row, share)
+        return self.scores(cells), weights / weights.sum()

@@ -1,0 +1,134 @@
+"""Independent samples: one random row from each stratum."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpuperm import settings
+from gpuperm.arrangements.redraws import Picks
+from gpuperm.arrangements.scheme import Cost, Scheme
+from gpuperm.arrangements.shuffles import Shuffles
+from gpuperm.arrangements.together import Together
+from gpuperm.backends.arrays import Array, module_of, on_device
+from gpuperm.backends.stream import key_of
+from gpuperm.designs.layout import Layout
+from gpuperm.designs.partition import Partition
+from gpuperm.engine.job import Job, Tile
+from gpuperm.engine.runner import collect
+from gpuperm.inputs import columns, options
+from gpuperm.inputs.matching import match
+from gpuperm.procedures import grouping, outcomes
+from gpuperm.procedures.problem import prepared
+from gpuperm.results.resamples import DrawsResult
+from gpuperm.statistics import user
+
+
+def one_per_stratum(
+    values: Any,
+    groups: Any,
+    strata: Any,
+    *,
+    statistic: outcomes.StatisticName = "mean",
+    order: Any = None,
+    equal_size: bool = False,
+    shared_only: bool = True,
+    n_resamples: int = 9999,
+    rng: options.Rng = None,
+    nan_policy: str = "raise",
+    backend: str | None = None,
+) -> DrawsResult:
+    """Compare two groups many times over, each time on one random row of each from every stratum.
+
+    The result's `share_nonnegative` describes those draws. It is not a p-value.
+
+    Parameters
+    ----------
+    values, groups, strata : array-like, (rows,)
+    statistic : {"mean", "median"} or callable
+        First group less second, or ``f(x, y, axis)``.
+    order : sequence, optional
+        The two groups in order.
+    equal_size : bool
+        Cut the larger sample at random to the smaller's size, and give that difference less the
+        difference after one random relabelling of the two samples.
+    shared_only : bool
+        Use only strata that hold both groups. False lets differences between strata back in.
+
+    Examples
+    --------
+    >>> gp.one_per_stratum([5, 6, 1, 9, 7], list("aabab"), [1, 1, 1, 2, 2], rng=1).share_nonnegative
+    1.0
+    """
+    outcomes.check_statistic(statistic, ("mean", "median"))
+    options.choice(nan_policy, "nan_policy", ("raise", "omit"))
+    count, seed, current = options.whole(n_resamples, "n_resamples"), options.seed_of(rng), settings.current(backend)
+    areas = [columns.labels(*column) for column in columns.split(strata, "strata")]
+    data, labels, *areas = match(
+        [columns.numbers(values, "values"), columns.labels(groups, "groups"), *areas], nan_policy
+    )
+    labels, stratum = grouping.ordered(labels, order), Partition.by(*(area.values for area in areas)).codes
+    if labels.values.max() > 1:
+        raise ValueError(f"groups must hold exactly two groups, but holds {labels.values.max() + 1}")
+
+    shared = np.logical_and(*(np.isin(stratum, stratum[labels.values == group]) for group in (0, 1)))
+    used = shared | (not options.flag(shared_only, "shared_only"))
+    if not used.any():
+        raise ValueError("none of the strata holds both groups; shared_only=False compares across strata")
+    members = [np.flatnonzero(used & (labels.values == group)) for group in (0, 1)]
+    cells = [Partition.by(stratum[rows]) for rows in members]
+    samples = [data.take(rows[own.order]).values for rows, own in zip(members, cells, strict=True)]
+    sizes = [len(own) for own in cells]
+    schemes: list[Scheme] = [Picks(own.segments) for own in cells]
+    if options.flag(equal_size, "equal_size"):
+        schemes += [Shuffles(Layout.free(max(sizes))), Shuffles(Layout.free(2 * min(sizes)))]
+
+    function = user.Function.of(statistic) if callable(statistic) else user.named(statistic, 2, (2,))
+    seen = prepared(current, function, samples)
+    if seen.observed.ndim:
+        raise ValueError(f"statistic must return a single number, but gave shape {seen.observed.shape}")
+    gather, score = (
+        partial(_picked, samples if callable(statistic) else [s.astype(float) for s in samples]),
+        partial(_score, seen),
+    )
+    built = replace(seen.statistic(gather), score=score, cost=Cost(10, 48) * sum(sizes))
+    if not callable(statistic):
+        built = replace(built, score=partial(_both_steps, gather, score), gather=None)
+    job = Job(Together(*schemes), [Tile(slice(None), built)], key_of(seed))
+    draws, ran_on = collect(current, job, 1, range(count), on_device(data.values))
+
+    draws[np.abs(draws) <= seen.rounding.tolerance(np.zeros(1), draws)] = 0
+    return DrawsResult(
+        distribution=draws[:, 0],
+        share_nonnegative=np.nan if np.isnan(draws).any() else float((draws >= 0).mean()),
+        n_resamples=count,
+        seed=seed,
+        backend=ran_on,
+        statistic_name=f"{function.name} ({grouping.contrast(labels)})"
+        + (", less the same when relabelled" * equal_size),
+        design=f"one row from each of {sizes[0]} and {sizes[1]} strata" + f", cut to {min(sizes)}" * equal_size,
+    )
+
+
+def _picked(samples: list[Array], batches: list[Any]) -> list[Array]:
+    """The two samples, followed for equal sizes by the two relabelled."""
+    picked = [
+        batch.backend.constant(sample).take(batch.positions) for sample, batch in zip(samples, batches, strict=False)
+    ]
+    if len(batches) == 2:
+        return picked
+    xp, size = module_of(picked[0]), min(sample.shape[1] for sample in picked)
+    cut, relabelled = (batch.permutations() for batch in batches[2:])
+    picked = [xp.take_along_axis(s, cut[:, :size], axis=1) if s.shape[1] > size else s for s in picked]
+    return [*picked, *xp.split(xp.take_along_axis(xp.concatenate(picked, axis=1), relabelled, axis=1), 2, axis=1)]
+
+
+def _score(seen: user.Prepared, samples: list[Array]) -> Array:
+    scores = seen.scores(slice(None), samples[:2])
+    return scores - seen.scores(slice(None), samples[2:]) if samples[2:] else scores
+
+
+def _both_steps(gather: user.Gather, score: Callable[[Any], Array], batch: Any) -> Array:
+    return score(gather(batch))

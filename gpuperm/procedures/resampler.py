@@ -1,0 +1,111 @@
+"""Runs a bootstrap's statistic on resamples, and on the jackknife."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpuperm import settings
+from gpuperm.arrangements.redraws import Chosen, Jackknife, Redrawn, Redraws
+from gpuperm.arrangements.scheme import Cost, Scheme
+from gpuperm.arrangements.together import Together
+from gpuperm.backends.arrays import Array, module_of, on_device, to_host
+from gpuperm.backends.stream import key_of
+from gpuperm.designs.partition import Partition
+from gpuperm.engine.job import Job, Tile
+from gpuperm.engine.runner import collect
+from gpuperm.inputs import scipy_style
+from gpuperm.procedures.problem import prepared
+from gpuperm.statistics import user
+from gpuperm.statistics.bootstrap import Median, Moment, ResamplesLast, Tuned, Units, tuned_scores
+from gpuperm.statistics.statistic import Statistic
+
+TUNED = ("mean", "median", "var", "std")
+
+
+class Resampler:
+    def __init__(
+        self,
+        current: settings.Settings,
+        samples: list[Array],
+        units: list[Units],
+        statistic: Callable[..., Any] | str,
+        vectorized: bool | None,
+        batch: int | None,
+    ) -> None:
+        self.settings, self.samples, self.units, self.batch = current, samples, units, batch
+        self.on_device, looped = any(map(on_device, samples)), samples[0].ndim - 1
+        named = isinstance(statistic, str)
+        given = (
+            user.named(statistic, len(samples), (1, 2))
+            if isinstance(statistic, str)
+            else user.Function.of(statistic, vectorized)
+        )
+        function = ResamplesLast(given.function, given.vectorised, given.name, samples[0].ndim)
+
+        xp = module_of(samples[0])
+        name = statistic if named else next((n for n in TUNED if statistic in (getattr(np, n), getattr(xp, n))), None)
+        self.tuned: list[Tuned] = []
+        if (
+            name
+            and (named or len(samples) == 1)
+            and scipy_style.all_finite(samples)
+            and (name != "median" or all(u.are_rows for u in units))
+        ):
+            host = [to_host(sample).astype(float) for sample in samples]
+            build = Median if name == "median" else partial(Moment, str(name))
+            self.tuned = [build(s.reshape(-1, s.shape[-1]), self._units_of(i)) for i, s in enumerate(host)]
+            plain = replace(function, vectorised=True, function=given.function if named else getattr(np, str(name)))
+            self.seen, self.dtype = user.Prepared.of(plain, host), scipy_style.floating(samples)
+        else:
+            self.seen = prepared(current, function, samples, looped)
+            self.dtype = np.result_type(self.seen.observed.dtype, 1.0)
+
+    def resample(self, seed: int, resamples: range) -> tuple[np.ndarray, str]:
+        """(outcomes, resamples), and the back end that ran."""
+        scheme = Together(*(Redraws(units.strata.segments) for units in self.units))
+        statistic = self.seen.statistic(partial(_redrawn, self.samples, self.units))
+        if self.tuned:
+            cost = sum((part.cost for part in self.tuned), Cost(0, 0))
+            statistic = replace(statistic, score=partial(tuned_scores, self.tuned), gather=None, cost=cost)
+        return self._collect(scheme, statistic, key_of(seed), resamples)
+
+    def jackknives(self) -> Iterator[tuple[np.ndarray, Partition]]:
+        """For each set of units: the (outcomes, positions) statistic without each, and their strata."""
+        for units in self.units:
+            strata = Partition(units.strata.segments.index_at)
+            members = [j for j in range(len(self.samples)) if self._units_of(j) is units]
+            if len(units) == 1:  # it is in every resample
+                continue
+            if self.tuned:
+                # What the other sample adds is the same throughout, and drops out of the acceleration.
+                yield np.asarray(sum((-1) ** j * self.tuned[j].jackknife() for j in members)), strata
+            else:
+                statistic = self.seen.statistic(partial(_left_out, self.samples, members, units))
+                yield self._collect(Jackknife(len(units)), statistic, 0, range(len(units)))[0], strata
+
+    def _units_of(self, sample: int) -> Units:
+        return self.units[sample % len(self.units)]
+
+    def _collect(self, scheme: Scheme, statistic: Statistic, key: int, resamples: range) -> tuple[np.ndarray, str]:
+        # Resamples of clusters of unequal sizes differ in length, so a function gets one at a time.
+        batch = None if self.tuned else 1 if any(units.ragged for units in self.units) else self.batch
+        job = Job(scheme, [Tile(slice(None), statistic)], key, batch)
+        scores, backend = collect(self.settings, job, self.seen.observed.size, resamples, self.on_device)
+        return np.ascontiguousarray(scores.T), backend
+
+
+def _redrawn(samples: list[Array], units: list[Units], batches: list[Redrawn]) -> list[Array]:
+    backend = batches[0].backend
+    rows = [own.rows_at(backend, batch.positions()) for own, batch in zip(units, batches, strict=True)]
+    return [user.taken(backend.constant(sample), rows[i % len(rows)]) for i, sample in enumerate(samples)]
+
+
+def _left_out(samples: list[Array], members: list[int], units: Units, batch: Chosen) -> list[Array]:
+    backend, rows = batch.backend, units.rows_at(batch.backend, batch.positions)
+    return [
+        user.taken(sample, rows) if i in members else backend.xp.repeat(sample[None], len(rows), axis=0)
+        for i, sample in enumerate(map(backend.constant, samples))
+    ]

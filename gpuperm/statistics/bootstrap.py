@@ -1,0 +1,152 @@
+"""The bootstrap's statistics: moments and medians without resampled data, and users' own with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from gpuperm.arrangements.redraws import Redrawn
+from gpuperm.arrangements.scheme import Cost, product_cost
+from gpuperm.backends import Backend
+from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.designs.partition import Partition
+from gpuperm.statistics import user
+from gpuperm.statistics.sample import power_of_two
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What is drawn from a sample: rows or whole clusters. Their positions go stratum by stratum."""
+
+    clusters: Partition
+    strata: Partition
+
+    @classmethod
+    def rows(cls, size: int) -> "Units":
+        return cls(Partition(np.arange(size)), Partition(np.zeros(size, dtype=int)))
+
+    def __len__(self) -> int:
+        return len(self.strata.codes)
+
+    @property
+    def are_rows(self) -> bool:
+        return len(self) == len(self.clusters.codes)
+
+    @cached_property
+    def ragged(self) -> bool:
+        return not self.are_rows and bool(np.ptp(self.clusters.sizes))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(columns, positions), of (columns, rows) values."""
+        sums = values if self.are_rows else self.clusters.sums(values.T).T
+        return sums if len(self.strata) == 1 else sums.take(self.strata.order, axis=1)
+
+    @cached_property
+    def _members(self) -> np.ndarray:
+        """(positions, rows of each), for units of one size."""
+        return self.clusters.order.reshape(len(self), -1)[self.strata.order]
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return self._members.ravel().argsort()
+
+    def rows_at(self, backend: Backend, positions: Array) -> Array:
+        """(resamples, rows). In a full resample, each row is replaced by one of its own stratum."""
+        if self.are_rows and len(self.strata) == 1:
+            return positions
+        if self.ragged:
+            assert len(positions) == 1
+            drawn = self.strata.order[to_host(positions[0])]
+            sizes = self.clusters.sizes[drawn]
+            shifts = self.clusters.segments.bounds[drawn] - (sizes.cumsum() - sizes)
+            return backend.adopt(self.clusters.order[np.arange(sizes.sum()) + shifts.repeat(sizes)][None])
+        rows = backend.constant(self._members).take(positions, axis=0).reshape(len(positions), -1)
+        return rows.take(backend.constant(self._places), axis=1) if positions.shape[1] == len(self) else rows
+
+
+class Tuned(Protocol):
+    """A statistic of one sample's (columns, rows) values."""
+
+    cost: Cost
+
+    def resampled(self, batch: Redrawn) -> Array:
+        """(columns, resamples)."""
+
+    def jackknife(self) -> np.ndarray:
+        """(columns, positions): the statistic without each unit."""
+
+
+class Moment:
+    def __init__(self, name: str, values: np.ndarray, units: Units) -> None:
+        # About a central value of the data, so that an outlier costs the other resamples no digits.
+        middle = values.shape[1] // 2
+        self.name, self.origin = name, np.partition(values, middle, axis=1)[:, middle, None].astype(float)
+        centred = values - self.origin
+        self.scale = power_of_two(np.abs(centred).max(axis=1, keepdims=True))
+        centred /= self.scale
+        self.size = None if units.ragged else values.shape[1]
+        powers = [centred] if name == "mean" else [centred, centred**2]
+        self.terms = units.sums(np.vstack(powers + [np.ones((1, values.shape[1]))] * units.ragged))
+        self.cost = product_cost(*self.terms.T.shape) * 2
+
+    def resampled(self, batch: Redrawn) -> Array:
+        return self._finish(batch.sums(self.terms), self.size, batch.backend.constant)
+
+    def jackknife(self) -> np.ndarray:
+        size = self.size and self.size - self.size // self.terms.shape[1]
+        return np.asarray(self._finish(self.terms.sum(axis=1, keepdims=True) - self.terms, size, np.asarray))
+
+    def _finish(self, sums: Array, size: int | None, place: Callable[[np.ndarray], Array]) -> Array:
+        xp, columns, scale = module_of(sums), len(self.scale), place(self.scale)
+        means = sums / (size or sums[-1])
+        if self.name == "mean":
+            return means[:columns] * scale + place(self.origin)
+        variance = xp.maximum(means[columns : 2 * columns] - means[:columns] ** 2, 0)
+        return variance * scale**2 if self.name == "var" else xp.sqrt(variance) * scale
+
+
+class Median:
+    """Sorts drawn ranks, which are narrower than the values. The units must be rows."""
+
+    def __init__(self, values: np.ndarray, units: Units) -> None:
+        values = units.sums(values).astype(float)
+        order = values.argsort(axis=1)
+        self.ascending = np.take_along_axis(values, order, axis=1)
+        self.ranks = Backend().invert(order).astype(np.int32)
+        self.cost = Cost(4, 8) * values.size
+
+    def resampled(self, batch: Redrawn) -> Array:
+        backend, size = batch.backend, self.ranks.shape[1]
+        middles = backend.middles(backend.constant(self.ranks).take(batch.positions(), axis=1))
+        low, high = (backend.xp.take_along_axis(backend.constant(self.ascending), m, axis=1) for m in middles)
+        return low if size % 2 else (low + high) / 2
+
+    def jackknife(self) -> np.ndarray:
+        size = self.ranks.shape[1] - 1
+        low, high = (
+            np.take_along_axis(self.ascending, m + (self.ranks <= m), axis=1) for m in ((size - 1) // 2, size // 2)
+        )
+        return np.asarray((low + high) / 2)
+
+
+def tuned_scores(parts: Sequence[Tuned], batches: Sequence[Redrawn]) -> Array:
+    """Of one sample, or first less second. Paired samples share a batch."""
+    scores = parts[0].resampled(batches[0])
+    return (scores - parts[1].resampled(batches[-1]) if len(parts) > 1 else scores).T
+
+
+@dataclass(frozen=True)
+class ResamplesLast(user.Function):
+    """SciPy's bootstrap puts resamples just before the observations, and a result's own axes first."""
+
+    ndim: int = 1
+
+    def __call__(self, samples: Sequence[Array], looped: int) -> Array:
+        xp, batched = module_of(samples[0]), samples[0].ndim > self.ndim
+        samples = [xp.moveaxis(sample, 0, -2) if batched else sample for sample in samples]
+        values = super().__call__(samples, looped)
+        if not self.vectorised:
+            values = values.transpose(*range(looped, values.ndim), *range(looped))
+        return xp.moveaxis(values, -1, 0) if batched and values.ndim else values
