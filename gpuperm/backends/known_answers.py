@@ -37,7 +37,7 @@ def _example(primitive: str, backend: Backend, words: int = 0) -> tuple[object, 
     """Small arguments that still cross words, warps and segments."""
     rng = np.random.default_rng(0)
     stream = Stream(key=0xF00D_FACE_DEAD_BEEF, first=2**32 - 2, count=5)
-    segments = Segments.of(3, 1, 64 * words - 5, 31) if words else Segments.of(3, 1, 270, 31)
+    segments = Segments.of(3, 1, 64 * words - 9, 5, 31) if words else Segments.of(3, 1, 270, 31)
     size = segments.total
 
     def reals(*shape: int) -> Array:

@@ -109,9 +109,9 @@ def energy_test(
     check.choice(statistic, "statistic", ("energy", "mmd"))
     distances, scheme, about = _grouped(request, data, groups, metric, "Energy test")
     if statistic == "mmd":
-        built = multivariate.energy("MMD statistic", distances.gaussian(), scheme.groups, 0.5)
+        built = multivariate.energy("MMD statistic", distances.gaussian(), scheme.groups)
     else:
-        built = multivariate.energy("energy statistic", distances, scheme.groups, 1)
+        built = multivariate.energy("energy statistic", distances, scheme.groups)
     return run_test(request, Problem.single(scheme, built), about)
 
 
@@ -155,7 +155,7 @@ def mantel_test(dx: Any, dy: Any, *, statistic: str = "pearson", **options: Unpa
     Examples
     --------
     >>> round(gp.mantel_test([1, 2, 3, 1, 2, 1], [1, 3, 6, 2, 5, 3]).statistic, 3)
-    0.789
+    0.877
     """
     request = Request.of(options)
     check.choice(statistic, "statistic", ("pearson", "spearman"))

@@ -72,14 +72,14 @@ def mantel(name: str, x: Distances, y: Distances, free: bool) -> Statistic:
     return Statistic(name, product.score, "centred" if free else "anywhere", rounding, product.cost)
 
 
-def energy(name: str, distances: Distances, groups: Partition, factor: float) -> Statistic:
+def energy(name: str, distances: Distances, groups: Partition) -> Statistic:
     """The sum over pairs of groups of n1 * n2 / (n1 + n2) times their energy distance (Szekely and Rizzo 2004)."""
     sizes = groups.sizes.astype(float)
     weights = np.outer(sizes, sizes) / np.add.outer(sizes, sizes)
     between = (weights - np.diag(weights.sum(axis=0))) / np.outer(sizes, sizes)
     product = label_product(double_centred(distances.matrix), between, groups.codes)
     rounding = Rounding(distances.noise, unit=distances.matrix.mean() * len(sizes))
-    return Statistic(name, product.score, "upper", rounding, product.cost, scale=distances.scale * factor)
+    return Statistic(name, product.score, "upper", rounding, product.cost, scale=distances.scale)
 
 
 def pseudo_f(distances: Distances, groups: Partition) -> tuple[Statistic, float]:

@@ -4,7 +4,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-constexpr u32 WHOLE_WARP = 0xffffffffu;
+#define WHOLE_WARP 0xffffffffu
 constexpr u64 GAMMA = 0x9E3779B97F4A7C15ull;
 
 // Output number `index` of the SplitMix64 generator with this seed.

@@ -26,7 +26,7 @@ extern "C" __global__ void select_short(u64 key, i64 first, int count, const int
                 chosen[w] = 0;
             }
             int needed = wanted[segment], n_undecided = stop - start;
-            for (int plane = 0; needed && needed < n_undecided; plane++) {
+            for (int plane = 0; needed && needed < n_undecided && plane < 64; plane++) {
                 int n_low = 0;
 #pragma unroll
                 for (int w = 0; w < WORDS; w++) {

@@ -1,0 +1,173 @@
+"""The GPU workloads. `python -m benchmarks.gpu` runs the tests that use the GPU first."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from importlib import import_module
+from math import inf
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+import gpuperm as gp
+from benchmarks import peers, timing
+from benchmarks.timing import Answer, Case, MissingPeerError, Peer
+
+RNG = np.random.default_rng(3)
+BATCH_KEYS = 2**26
+"""What the baselines do at once, and in all."""
+
+
+def plain(library, values, weights, strata, count):
+    """Random keys, argsort, gather and reduce, as a user would write them."""
+    xp = import_module(library)
+    options = {"device": "cuda"} if library == "torch" else {}
+    if library == "torch" and not xp.cuda.is_available():
+        raise MissingPeerError
+    values, weights = (xp.asarray(array - array.mean(), **options) for array in (values, weights))
+    shape = (count, len(values))
+    keys = xp.rand(shape, **options) if library == "torch" else xp.random.random(shape, dtype="float32")
+    if strata is not None:
+        keys += xp.asarray(strata.astype("float32"), **options)
+    extreme = int((abs(values[keys.argsort(1)] @ weights) >= abs(values @ weights)).sum())
+    return Answer(pvalue=(extreme + 1) / (count + 1))
+
+
+def scipy_on_cupy(values, weights, count):
+    cupy = import_module("cupy")
+    values, weights = (cupy.asarray(array - array.mean()) for array in (values, weights))
+    test = partial(import_module("scipy.stats").permutation_test, permutation_type="pairings", n_resamples=count)
+    try:
+        return Answer(pvalue=float(test((values,), lambda moved, axis: moved @ weights).pvalue))
+    except TypeError:  # a SciPy that takes no CuPy arrays, or one imported without SCIPY_ARRAY_API
+        raise MissingPeerError from None
+
+
+def linear(name, size, resamples, goal, strata=None):
+    values, split = RNG.normal(size=size), np.arange(size) % 2
+    weights = RNG.normal(size=size) if name == "Pearson" else split * 1.0
+    test = partial(gp.correlation_test, weights, values) if name == "Pearson" else partial(gp.group_test, values, split)
+    share = BATCH_KEYS / size / resamples
+    rivals = [
+        Peer(f"plain {library}", [partial(plain, library, values, weights, strata)], share, 5)
+        for library in ("torch", "cupy")
+    ]
+    rivals += [Peer("SciPy on CuPy", [partial(scipy_on_cupy, values, weights)], share / 16, 100)] * (strata is None)
+
+    def rate(seconds):
+        return f"{size * resamples / seconds / 1e9:,.1f} G keys/s, target {goal}"
+
+    design = None if strata is None else gp.strata(strata)
+    return Case(f"{name}, n = {size:,}", resamples, lambda b: test(n_resamples=b, design=design), rivals, rate)
+
+
+def max_t(statistic):
+    cupy = import_module("cupy")
+    y, signs = cupy.asarray(RNG.normal(size=(1000, 10**5))), cupy.asarray(RNG.normal(size=(10**4, 1000)))
+
+    def share_of_gemm(seconds):
+        product = timing.best(lambda _: float((signs @ y[:, :20_000].copy())[0, 0]), 1)[0] * 5
+        return f"{product / seconds:.0%} of the float64 GEMM rate, target 70%"
+
+    test = partial(gp.paired_test, y, statistic=statistic)
+    return Case(
+        f"Max-T of {statistic}, 1,000 x 100,000, on the device",
+        10**4,
+        lambda b: test(n_resamples=b),
+        remark=share_of_gemm,
+    )
+
+
+def distances():
+    (dx, dy), groups = map(pdist, RNG.normal(size=(2, 5000, 3))), np.arange(5000) % 2
+    on_gpu = {"engines": ("numba",), "place": import_module("cupy").asarray}
+    yield Case(
+        "PERMANOVA, n = 5,000",
+        9999,
+        lambda b: gp.permanova(dx, groups, metric="precomputed", n_resamples=b),
+        [peers.skbio_permanova(dx, groups, **on_gpu)],
+    )
+    yield Case(
+        "Mantel, n = 5,000",
+        9999,
+        lambda b: gp.mantel_test(dx, dy, n_resamples=b),
+        [peers.skbio_mantel(dx, dy, **on_gpu)],
+    )
+
+
+def bootstrap(size):
+    values, resamples = RNG.normal(size=size), 10**10 // size
+
+    def torch_means(count):
+        torch = import_module("torch")
+        data = torch.asarray(values, device="cuda")
+        return data[torch.randint(size, (count, size), device="cuda")].mean(1).cpu().numpy()
+
+    rivals = [Peer("plain torch", [torch_means], BATCH_KEYS / size / resamples, 5)]
+    return Case(
+        f"Bootstrap mean, n = {size:,}", resamples, lambda b: gp.bootstrap((values,), np.mean, n_resamples=b), rivals
+    )
+
+
+def first_call(_):
+    code = "import time, gpuperm as gp; t = time.time(); gp.two_sample_test(*gp.datasets.rats(), backend='cuda'); print(time.time() - t)"
+    with tempfile.TemporaryDirectory() as cache:
+        return Answer(
+            seconds=float(
+                subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"CUPY_CACHE_DIR": cache})
+            )
+        )
+
+
+def cases():
+    rats, flips = gp.datasets.rats(), RNG.normal(size=30)
+    yield Case(
+        "Rat lifespans, n = 195",
+        10**9,
+        lambda b: gp.two_sample_test(*rats, n_resamples=b),
+        remark=lambda s: "target 2 s",
+    )
+    yield linear("Two-sample mean", 196, 10**9, 100)
+    yield from (linear("Pearson", 200, 10**8, 60), linear("Pearson", 1000, 10**7, 40))
+    yield linear("Two groups in 50 strata", 2000, 10**7, 40, np.arange(2000) // 40)
+    for size in (10**5, 10**6):
+        yield from (
+            linear("Two-sample mean", size, 2 * 10**10 // size, 30),
+            linear("Pearson", size, 2 * 10**9 // size, 5),
+        )
+    yield Case(
+        "Exact sign flips, n = 30",
+        2**30,
+        lambda b: gp.paired_test(flips, n_resamples=inf),
+        remark=lambda s: "target 50 ms",
+    )
+    yield from (max_t("mean"), max_t("t"))
+    yield from distances()
+    yield from map(bootstrap, (1000, 10**6))
+    yield Case("First call, cold kernel cache", 9999, first_call, remark=lambda s: "target 3 s")
+    for count in (10**3, 10**4, 10**5, 10**6):
+        on_cpu = Peer(
+            "NumPy back end", [lambda b: gp.two_sample_test(*rats, n_resamples=b, backend="numpy")], target=None
+        )
+        yield Case(
+            "Where the GPU starts to pay: rat lifespans",
+            count,
+            lambda b: gp.two_sample_test(*rats, n_resamples=b),
+            [on_cpu],
+        )
+
+
+def report(only=""):
+    with gp.config(backend="cuda"):
+        name = import_module("cupy").cuda.runtime.getDeviceProperties(0)["name"].decode()
+        timing.table(f"GPU: {name}", cases(), only)
+
+
+if __name__ == "__main__":
+    gp.permutations(2, 1, backend="cuda")  # says what to install if there is no GPU
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-n", "4", "-m", "gpu", "tests"])
+    os.environ["SCIPY_ARRAY_API"] = "1"
+    benchmarks = subprocess.run([sys.executable, "-m", "benchmarks", "gpu"])
+    sys.exit(tests.returncode or benchmarks.returncode)

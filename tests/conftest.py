@@ -1,0 +1,52 @@
+import os
+import shutil
+import sys
+from functools import cache
+
+import hypothesis
+import pytest
+
+import gpuperm as gp
+from gpuperm.backends import open_backend
+from tests.emulation import strict_cupy
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+HAS_GPU = open_backend("auto").name == "cuda"
+GPUS = ["emulated", *["gpu"] * HAS_GPU]
+emulated_cupy = cache(strict_cupy.module)
+
+
+def require(available, reason):
+    """CI must run everything; a user's machine may lack the tools."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def emulate(monkeypatch):
+    """Installs a stand-in as `cupy`."""
+
+    def install(cupy):
+        require(sys.platform == "linux" and shutil.which("g++"), "emulating the CUDA kernels needs Linux and g++")
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        return cupy
+
+    return install
+
+
+@pytest.fixture(params=GPUS)
+def cupy(request, emulate):
+    """The emulated GPU, and the real one if there is one."""
+    return emulate(emulated_cupy(None)) if request.param == "emulated" else sys.modules["cupy"]
+
+
+@pytest.fixture(params=["numpy", *GPUS])
+def backend(request, emulate):
+    """Runs a test with each back end as the default."""
+    if request.param == "emulated":
+        emulate(emulated_cupy(None))
+    name = "numpy" if request.param == "numpy" else "cuda"
+    with gp.config(backend=name):
+        yield name

@@ -1,0 +1,169 @@
+"""A stand-in for CuPy, on NumPy, that refuses what CuPy refuses.
+
+Device arrays never mix with host arrays, and where CuPy is installed, only its functions and their
+arguments exist. New arrays are filled with rubbish.
+"""
+
+import importlib.util
+import inspect
+import operator
+from functools import cache, partial
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from tests.emulation import compiler
+
+real = importlib.import_module("cupy") if importlib.util.find_spec("cupy") else None
+NOT_IN_CUPY = {"where", "initial", "mode", "stable"}
+METHODS = (
+    "all any argmax astype copy cumsum max mean min prod ravel reshape sort std sum swapaxes take transpose var view"
+)
+
+
+def unwrap(value, host_arrays=False):
+    if isinstance(value, ndarray):
+        return value.hidden
+    if isinstance(value, list | tuple):
+        return type(value)(unwrap(item, host_arrays) for item in value)
+    if isinstance(value, np.ndarray) and not host_arrays:
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    return value
+
+
+def wrap(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(wrap, value))
+    return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def forward(function, *arguments, **keywords):
+    with np.errstate(all="ignore"):  # a GPU does not warn
+        return wrap(function(*unwrap(arguments), **{name: unwrap(value) for name, value in keywords.items()}))
+
+
+class ndarray:  # noqa: N801 - CuPy's name
+    largest = float("inf")
+    """Tests lower this to run out of memory."""
+
+    def __init__(self, hidden):
+        if hidden.flags.owndata and hidden.nbytes > self.largest:
+            raise MemoryError(f"Out of memory allocating {hidden.nbytes:,} bytes")
+        assert hidden.dtype.kind in "biuf"
+        self.hidden = hidden
+
+    def get(self):
+        return self.hidden.copy()
+
+    def __getattr__(self, name):
+        if name in ("shape", "dtype", "ndim", "size", "itemsize", "nbytes", "T"):
+            return wrap(getattr(self.hidden, name))
+        if name not in METHODS.split():
+            raise AttributeError(name)
+
+        def method(*arguments, **keywords):
+            assert not keywords.keys() & NOT_IN_CUPY
+            assert name != "sort" or self.hidden.flags.c_contiguous
+            return forward(getattr(self.hidden, name), *arguments, **keywords)
+
+        return method
+
+    def __getitem__(self, index):
+        return wrap(self.hidden[unwrap(index, host_arrays=True)])
+
+    def __setitem__(self, index, value):
+        self.hidden[unwrap(index, host_arrays=True)] = unwrap(value)
+
+    def __iter__(self):
+        return map(wrap, self.hidden)
+
+    def __array__(self, *arguments, **keywords):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
+        assert method == "__call__"
+        return _function(ufunc.__name__)(*arguments, **keywords)
+
+    def __array_function__(self, function, types, arguments, keywords):
+        return _function(function.__name__)(*arguments, **keywords)
+
+
+def _define(name, function):
+    setattr(ndarray, f"__{name}__", lambda *arguments: forward(function, *arguments))
+
+
+for _name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split():  # noqa: SIM905
+    _operator = getattr(operator, f"__{_name}__")
+    _define(_name, _operator)
+    _define(f"i{_name}", getattr(operator, f"__i{_name}__"))
+    _define(f"r{_name}", lambda right, left, apply=_operator: apply(left, right))
+for _name in ("lt", "le", "eq", "ne", "ge", "gt", "neg", "abs", "invert"):
+    _define(_name, getattr(operator, _name))
+for _conversion in (bool, int, float, len):
+    _define(_conversion.__name__, _conversion)
+
+
+@cache
+def _function(name):
+    original, theirs = getattr(np, name), getattr(real or np, name)
+
+    def function(*arguments, **keywords):
+        if inspect.isfunction(theirs):
+            inspect.signature(theirs).bind(*arguments, **keywords)
+        else:
+            assert name == "copyto" or not keywords.keys() & NOT_IN_CUPY
+        assert "axis" not in keywords or name not in ("packbits", "unpackbits")
+        return forward(original, *arguments, **keywords)
+
+    function.__signature__ = inspect.signature(theirs if inspect.isfunction(theirs) else function)
+    if name == "add":
+        function.reduceat = partial(forward, np.add.reduceat)
+    return function
+
+
+def _asarray(value, dtype=None):
+    if isinstance(value, ndarray):
+        return value if dtype is None else value.astype(dtype)
+    return ndarray(np.array(value, dtype))
+
+
+def _empty(shape, dtype=float):
+    array = np.empty(shape, dtype)
+    array.reshape(-1).view(np.uint8)[:] = 0x7F
+    return ndarray(array)
+
+
+def module(sanitizer=None, edit=lambda source: source):
+    """A new `cupy`. `launches` lists the kernels that it has run, and `edit` changes their source."""
+
+    def raw_kernel(source, name, options):
+        def launch(grid, block, arguments, shared_mem):
+            cupy.launches.append(name)
+            program = compiler.program(edit(source), options, sanitizer)
+            program.launch(name, grid, block[0], shared_mem, unwrap(arguments))
+
+        return launch
+
+    def free_all_blocks():
+        cupy.releases += 1
+
+    device = SimpleNamespace(id=0, attributes={"MultiProcessorCount": 1}, mem_info=(2**30, 2**30))
+    cupy = ModuleType("cupy")
+    vars(cupy).update(
+        __getattr__=_function,
+        __version__="14.0.0",
+        launches=[],
+        releases=0,
+        ndarray=ndarray,
+        asarray=_asarray,
+        empty=_empty,
+        empty_like=lambda array: _empty(array.shape, array.dtype),
+        RawKernel=raw_kernel,
+        get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=free_all_blocks),
+        cuda=SimpleNamespace(
+            Device=lambda: device,
+            compiler=compiler,
+            driver=SimpleNamespace(CUDADriverError=type("CUDADriverError", (RuntimeError,), {})),
+        ),
+    )
+    return cupy

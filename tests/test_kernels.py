@@ -1,0 +1,89 @@
+"""The kernels compile for real GPUs, and the checks on them can fail."""
+
+import re
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+import gpuperm as gp
+from gpuperm.backends import launch, open_backend
+from gpuperm.backends.segments import Segments
+from gpuperm.backends.stream import Stream
+from tests.conftest import require
+from tests.emulation import compiler, strict_cupy
+
+FILES = sorted(file.name for file in (files("gpuperm.backends") / "kernels").iterdir() if file.name.endswith(".cu"))
+BUILDS = [(file, ()) for file in FILES] + [("select.cu", (f"-DWORDS={words}",)) for words in launch.REGISTER_WORDS]
+X, Y = np.random.default_rng(0).normal(size=(2, 300))
+
+
+@pytest.mark.parametrize("architecture", [75, 86, 90, 120])
+@pytest.mark.parametrize(("file", "defines"), BUILDS, ids=str)
+def test_nvrtc_compiles_without_spills(file, defines, architecture):
+    require(strict_cupy.real, "compiling the kernels needs CuPy and NVRTC: install the 'kernels' extra")
+    nvrtc = strict_cupy.real.cuda.nvrtc
+    program = nvrtc.createProgram(launch.source(file), file, [], [])
+    try:
+        nvrtc.compileProgram(program, [*launch.OPTIONS, *defines, f"-arch=sm_{architecture}", "--ptxas-options=-v"])
+    finally:
+        log = nvrtc.getProgramLog(program)
+        print(log)
+    assert nvrtc.getCUBIN(program)
+    assert "warning" not in log
+    assert not any(map(int, re.findall(r"(\d+) bytes (?:spill|stack frame)", log)))
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "right", "wrong", "report"),
+    [
+        ("address,undefined", "if (position < row.size) {", "if (position <= row.size + 1) {", "AddressSanitizer"),
+        ("address,undefined", "__shared__ int of_warp[32];", "__shared__ int of_warp[1];", "out of bounds|overflow"),
+        ("thread", "= total;\n    __syncthreads();", "= total;", "data race"),
+        (None, "    __syncthreads();\n    scan(", "    if (threadIdx.x) __syncthreads();\n    scan(", "deadlock"),
+    ],
+    ids=["overrun", "shared overrun", "missing barrier", "divergent barrier"],
+)
+def test_the_emulator_catches_planted_faults(emulate, sanitizer, right, wrong, report):
+    assert right in launch.source("sort.cu")
+    emulate(strict_cupy.module(sanitizer, lambda source: source.replace(right, wrong)))
+    with pytest.raises(compiler.KernelFault, match=report):
+        open_backend("cuda").argsort(Stream(1, 0, 2), Segments.of(300))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"), [("sum -= weights", "wrong answer"), ("sum += nonsense", "does not run")]
+)
+def test_a_bad_kernel_never_becomes_a_pvalue(emulate, wrong, message):
+    emulate(strict_cupy.module(edit=lambda source: source.replace("sum += weights", wrong)))
+    with pytest.warns(RuntimeWarning, match=message):
+        result = gp.correlation_test(X, Y, n_resamples=30, rng=1, backend="cuda")
+    expected = gp.correlation_test(X, Y, n_resamples=30, rng=1, backend="numpy")
+    np.testing.assert_allclose(result.null_distribution, expected.null_distribution, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("run", "kernels"),
+    [
+        (lambda **o: gp.two_sample_test(X, Y, **o), {"select_short", "masked_sums", "tail_sums"}),
+        (lambda **o: gp.two_sample_test(np.tile(X, 4), Y, **o), {"select_long", "masked_sums"}),
+        (lambda **o: gp.paired_test(X, Y, **o), {"leading_bits", "masked_sums"}),
+        (lambda **o: gp.correlation_test(X, Y, design=gp.strata(X > 0), **o), {"sorted_sums"}),
+        (lambda **o: gp.correlation_test(np.tile(X, 14), np.tile(Y, 14), **o), {"sort_long"}),
+        (lambda **o: gp.independence_test(X[:40], Y[:40], **o), {"sort_short", "pair_sums"}),
+        (lambda **o: gp.paired_test(np.c_[X, Y], **o), {"row_maxima"}),
+        (lambda **o: gp.bootstrap((X,), np.std, method="basic", **o), {"drawn_sums"}),
+        (lambda **o: gp.bootstrap((X,), np.median, method="basic", **o), {"draws"}),
+    ],
+)
+def test_public_calls_reach_the_kernels(emulate, run, kernels):
+    cupy = emulate(strict_cupy.module())
+    assert run(n_resamples=5, backend="cuda").backend == "cuda"
+    assert kernels <= set(cupy.launches)
+
+
+def test_the_stand_in_is_strict():
+    cupy = strict_cupy.module()
+    for mixing in (lambda a: a + X, lambda a: X * a, np.asarray, lambda a: cupy.concatenate([a, X])):
+        with pytest.raises(TypeError):
+            mixing(cupy.asarray(X))
