@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -26,6 +27,7 @@ UNPACKED_WORDS = 2**13
 class Cpu(Backend):
     @contextmanager
     def running(self) -> Iterator[None]:
+        _keep_freed_pages()
         with super().running(), _serial_blas.held():
             yield
 
@@ -80,6 +82,15 @@ def _byte_table(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return table, 256 * np.arange(ceil_div(len(values), 8))[:, None]
 
 
+@cache
+def _keep_freed_pages() -> None:
+    """glibc returns large blocks to the system until it has seen a larger one freed (see mallopt(3)).
+
+    Without this, every batch faults its pages in afresh, which can take longer than its work.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
 class _SerialBlas:
     """Holds BLAS to one thread while any run is going, since batches already use every core.
 
@@ -87,7 +98,7 @@ class _SerialBlas:
     """
 
     def __init__(self) -> None:
-        self._limit = ExitStack()
+        self._before: list[tuple[Any, int]] = []
         self.reset()
 
     def reset(self) -> None:
@@ -97,18 +108,24 @@ class _SerialBlas:
     def held(self) -> Iterator[None]:
         with self._lock:
             if not self._runs:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+                self._before = [(library, library.get_num_threads()) for library in _blas_libraries()]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
             self._runs += 1
         try:
             yield
         finally:
             with self._lock:
                 self._runs -= 1
-                if not self._runs:
-                    self._limit.close()
+                for library, threads in () if self._runs else self._before:
+                    library.set_num_threads(threads)
 
 
-_thread_pools = cache(ThreadpoolController)
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
 _serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_serial_blas.reset)

@@ -22,7 +22,7 @@ class Backend:
     """One run's view of an array module. It lives as long as the run, and so do its caches."""
 
     name = "numpy"
-    batch_bytes = 2**24
+    batch_bytes = 2**25
     """Working memory at which a batch runs fastest."""
     batch_work = 2e8
     """The most work in a batch, in CPU nanoseconds, so that an interrupt is noticed soon."""

@@ -20,14 +20,13 @@ class _Bundle:
 
 class SlicedSelect:
     def __init__(self, segments: Segments) -> None:
-        self.n_words = ceil_div(segments.total, 64)
-        magnitudes = np.ceil(np.log2(segments.words))
-        self.bundles = [_bundle(segments, np.flatnonzero(magnitudes == m)) for m in np.unique(magnitudes)]
-
-        # Neighbouring segments share words, so each word of a mask is a union of pieces.
-        words = np.concatenate([bundle.words.ravel() for bundle in self.bundles])
-        self.by_word = np.argsort(words, kind="stable")
-        self.first_piece = np.searchsorted(words[self.by_word], np.arange(self.n_words + 1))
+        magnitudes = np.frexp(segments.words - 1)[1]
+        self.bundles = [_bundle(segments, np.flatnonzero(magnitudes == m)) for m in set(magnitudes.tolist())]
+        if len(segments) > 1:
+            # Neighbouring segments share words, so each word of a mask is a union of pieces.
+            words = np.concatenate([bundle.words.ravel() for bundle in self.bundles])
+            self.by_word = np.argsort(words, kind="stable")
+            self.first_piece = np.searchsorted(words[self.by_word], np.arange(ceil_div(segments.total, 64) + 1))
 
     def __call__(self, seeds: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         pieces = [_select(bundle, seeds, wanted[bundle.segments]) for bundle in self.bundles]
@@ -38,14 +37,15 @@ class SlicedSelect:
         for piece in range(1, counts.max()):
             words = np.flatnonzero(counts > piece)
             masks[words] |= pooled[self.by_word[self.first_piece[words] + piece]]
-        return masks
+        return np.asarray(masks)
 
 
 def _bundle(segments: Segments, chosen: np.ndarray) -> _Bundle:
     start, stop = segments.bounds[chosen], segments.bounds[chosen + 1]
     words = start // 64 + np.arange(segments.words[chosen].max())[:, None]
     ones = np.uint64(2**64 - 1)
-    low, high = (np.clip(edge - 64 * words, 0, 64).astype(np.uint64) for edge in (start, stop))
+    low, high = (np.maximum(edge - 64 * words, 0).astype(np.uint64) for edge in (start, stop))
+    # NumPy defines a shift by 64 or more to give 0.
     return _Bundle(chosen, words, (ones << low) & ~(ones << high))
 
 

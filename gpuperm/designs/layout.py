@@ -99,8 +99,7 @@ class Layout:
 
 def log_factorials(counts: np.ndarray) -> float:
     """The log of the product of the factorials."""
-    values, times = np.unique(counts, return_counts=True)
-    return math.fsum(math.lgamma(v + 1) * t for v, t in zip(values.tolist(), times.tolist(), strict=True))
+    return sum(map(math.lgamma, (counts[counts > 1] + 1).tolist()))
 
 
 def describe_count(log_count: float) -> str:

@@ -15,6 +15,10 @@ class Partition:
     """Each row's set, from 0 up without gaps."""
 
     @classmethod
+    def whole(cls, size: int) -> "Partition":
+        return cls(np.zeros(size, dtype=np.intp))
+
+    @classmethod
     def by(cls, *keys: np.ndarray) -> "Partition":
         """A set for each combination of integer keys, numbered by first appearance."""
         codes = np.zeros(len(keys[0]), dtype=np.int64)
@@ -24,15 +28,15 @@ class Partition:
         return cls(first.argsort().argsort()[codes])
 
     def __len__(self) -> int:
-        return len(self.segments)
+        return len(self.sizes)
 
     @cached_property
     def segments(self) -> Segments:
-        return Segments(np.bincount(self.codes))
+        return Segments(self.sizes)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
-        return self.segments.sizes
+        return np.bincount(self.codes)
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -59,8 +63,12 @@ class Partition:
 
     def centre(self, values: Array) -> Array:
         """Values less their set's mean. A set of equal values gives exact zeros."""
+        if len(self) == 1:
+            centred = values - values[0]
+            centred -= centred.sum(axis=0) / len(values)
+            return centred
         xp = module_of(values)
-        codes = slice(None) if len(self) == 1 else xp.asarray(self.codes)
+        codes = xp.asarray(self.codes)
         centred = values - values[xp.asarray(self.first)][codes]
         centred -= self.means(centred)[codes]
         return centred

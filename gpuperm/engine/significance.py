@@ -60,7 +60,7 @@ def find(runner: Runner, job: Job, plan: Plan) -> Findings:
         [t.statistic.rounding.tolerance(p, pilot) for t, p in zip(job.tiles, parts, strict=True)]
     )
 
-    origin = np.nan_to_num(observed, posinf=0, neginf=0) * (first.spread is None)
+    origin = np.where(np.isfinite(observed) & (first.spread is None), observed, 0)
     rule = Rule(width, np.array([*plan.tails.limits(observed, tolerance), origin]), plan.keep)
     if plan.adjust:
         centre, spread = _common_scale(runner, job, rule, plan, observed, tolerance)

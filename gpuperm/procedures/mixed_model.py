@@ -8,7 +8,6 @@ import scipy
 
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.simulations import Simulations
-from gpuperm.designs.layout import Layout
 from gpuperm.designs.partition import Partition
 from gpuperm.inputs import columns, options
 from gpuperm.procedures import grouping, predictors
@@ -66,7 +65,7 @@ def mixed_model_test(
     tested, others, labels = rest[: len(tested)], rest[len(tested) :], grouping.ordered(labels)
 
     size, regressors = len(outcome), predictors.coded(tested)
-    everything = Layout.free(size).orbits
+    everything = Partition.whole(size)
     linear = Model(regressors, predictors.coded(others) if others else None, everything)
     fixed = np.c_[np.full(size, size**-0.5), linear.reduced.T, linear.added.T]
     random, to_units = _random_columns(regressors, options.flag(random_slope, "random_slope"))
@@ -115,7 +114,7 @@ def _random_columns(x: Sample, slope: bool) -> tuple[np.ndarray, np.ndarray]:
         return np.ones((len(x), 1)), np.eye(1)
     if x.values.shape[1] > 1:
         raise ValueError("random_slope needs an x of one column of numbers, or of two labels")
-    data = x.scaled(Layout.free(len(x)).orbits)
+    data = x.centred
     deviation = np.sqrt(data.squares[0] / len(x))
     unit = deviation * data.scale[0]
     return np.c_[np.ones(len(x)), data.values / deviation], np.array([[1, -x.values.mean() / unit], [0, 1 / unit]])

@@ -56,7 +56,7 @@ def assortativity_test(graph: Any, attribute: Any, *, statistic: str = "auto", *
 
     edges, values = network.Edges.of(adjacency), values.take(layout.order)
     if values.levels is None:
-        problem = Problem.single(Shuffles(layout), network.numeric(edges, Sample.pooled([values.matrix]), layout))
+        problem = Problem.single(Shuffles(layout), network.numeric(edges, Sample.pooled([values.matrix])))
     elif len(values.levels) > 1:
         problem = Problem.single(Relabellings(layout, values.values), network.categorical(edges))
     else:

@@ -41,14 +41,14 @@ def run_test(
         )
 
     # One outcome, prepared where it is, tells how much work there is.
-    probe = _tiles(problem, np.arange(width if problem.rows is None else 1), None, settings.executor)
+    probe = _tiles(problem, range(width if problem.rows is None else 1), None, settings.executor)
     job = Job(problem.scheme, probe, None if exact else key_of(request.seed), batch)
     work = total * (job.nanoseconds + (problem.rows or 0) * (width - 1) / 16)
     name = "numpy" if problem.host_only else backend_for(settings, work, problem.on_device, job.calls_user)
     with runner(settings, name) as run:
         tiles = partial(_tiles, problem, run=run, executor=settings.executor)
         if problem.rows and width > 1:
-            job = replace(job, tiles=tiles(np.arange(width)))
+            job = replace(job, tiles=tiles(range(width)))
         tails = Tails.of(job.tiles[0].statistic.null, request.alternative, request.two_sided)
         adjusts = adjust and bool(problem.shape)
         keep = total if keeps_all else 0 if adjusts else min(total, ceil_div(PLOTTED, width))
@@ -63,13 +63,14 @@ def run_test(
         return replace(result, confidence_interval=interval, confidence_level=request.confidence_level)
 
 
-def _tiles(problem: Problem, columns: np.ndarray, run: Runner | None, executor: Any) -> Sequence[Tile]:
+def _tiles(problem: Problem, columns: range | np.ndarray, run: Runner | None, executor: Any) -> Sequence[Tile]:
     size = len(columns)
     if run and problem.rows:
         size = min(run.backend.tile_columns, ceil_div(run.backend.tile_values, problem.rows))
     place = run.backend.adopt if run else to_host if executor else lambda array: array
-    parts = np.array_split(columns, ceil_div(len(columns), size))
-    tiles = [slice(part[0], part[-1] + 1) if (np.diff(part) == 1).all() else part for part in parts]
+    size = ceil_div(len(columns), ceil_div(len(columns), size))
+    parts = (columns[start : start + size] for start in range(0, len(columns), size))
+    tiles = [slice(part.start, part.stop) if isinstance(part, range) else part for part in parts]
     return [Tile(tile, problem.prepare(tile, place)) for tile in tiles]
 
 
@@ -134,7 +135,7 @@ def _undefined(found: Findings) -> tuple[str, ...]:
 
 def _reach(found: Findings, plan: Plan, exact: bool) -> tuple[str, ...]:
     """A note if no outcome could have been significant."""
-    if not np.nanmin(found.pvalue, initial=1) > 0.05:
+    if (found.pvalue <= 0.05).any():
         return ()
     count = min(plan.total, SEARCHED)
     if found.maxima is not None:

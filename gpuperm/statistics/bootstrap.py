@@ -25,7 +25,7 @@ class Units:
 
     @classmethod
     def rows(cls, size: int) -> "Units":
-        return cls(Partition(np.arange(size)), Partition(np.zeros(size, dtype=int)))
+        return cls(Partition(np.arange(size)), Partition.whole(size))
 
     def __len__(self) -> int:
         return len(self.strata.codes)

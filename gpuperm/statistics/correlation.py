@@ -21,12 +21,12 @@ DIRECT = 32
 
 
 def pearson(x: Sample, layout: Layout, name: str = "Pearson's r") -> Against:
-    fixed = linear.centred(x, layout)
+    fixed = x.centred
     weights = fixed.values.T / np.sqrt(fixed.divisor)
 
     def against(y: Sample) -> Statistic:
         data, fields = linear.about_the_null_mean(y, weights[0], layout)
-        norm = data.scale * np.sqrt((data if layout.is_free else linear.centred(y, layout)).divisor)
+        norm = data.scale * np.sqrt(y.centred.divisor)
         rounding = Rounding(data.noise + fixed.noise, unit=np.sqrt(data.squares / len(y)))
         fields.update(offset=fields["offset"] / norm, scale=fields["scale"] / norm, rounding=rounding)
         return Statistic(

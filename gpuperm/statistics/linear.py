@@ -10,11 +10,6 @@ from gpuperm.statistics.sample import Sample, Scaled
 from gpuperm.statistics.ties import EPSILON, Rounding
 
 
-def centred(sample: Sample, layout: Layout) -> Scaled:
-    """Values less the mean of all rows."""
-    return sample.scaled(Layout.free(layout.size).orbits)
-
-
 def about_the_null_mean(sample: Sample, weights: np.ndarray, layout: Layout) -> tuple[Scaled, dict[str, Any]]:
     """Values whose weighted sum has a null mean of exactly 0, and the fields of its `Statistic`.
 
@@ -22,11 +17,11 @@ def about_the_null_mean(sample: Sample, weights: np.ndarray, layout: Layout) -> 
     strata the variance is Wald and Wolfowitz's.
     """
     orbits, xp = layout.orbits, module_of(sample.values)
-    data = sample.scaled(orbits)
+    data = sample.centred if layout.is_free else sample.scaled(orbits)
     free_squares = orbits.sums(orbits.centre(weights[:, None]) ** 2)[:, 0]
     squares = data.squares[None] if layout.is_free else to_host(orbits.sums(data.values**2))
     deviation = np.sqrt(free_squares / np.maximum(orbits.sizes - 1, 1) @ squares)
-    null_mean = 0.0 if layout.is_free else to_host(xp.asarray(weights) @ (centred(sample, layout).values - data.values))
+    null_mean = 0.0 if layout.is_free else to_host(xp.asarray(weights) @ (sample.centred.values - data.values))
     return data, {
         "null": "centred",
         "rounding": Rounding(data.noise, unit=deviation),

@@ -12,8 +12,6 @@ from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.shuffles import Shuffled
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, ceil_div, module_of
-from gpuperm.designs.layout import Layout
-from gpuperm.statistics import linear
 from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.ties import EPSILON, Rounding, relative_noise
@@ -49,9 +47,9 @@ class Edges:
         return Statistic("assortativity", partial(score, self), "anywhere", Rounding(noise), cost)
 
 
-def numeric(edges: Edges, attribute: Sample, layout: Layout) -> Statistic:
-    data = linear.centred(attribute, layout)
-    values = data.values[:, 0] / np.sqrt(data.divisor[0] / layout.size)
+def numeric(edges: Edges, attribute: Sample) -> Statistic:
+    data = attribute.centred
+    values = data.values[:, 0] / np.sqrt(data.divisor[0] / len(attribute))
     return edges.statistic(partial(_numeric, values), 4 * float(data.noise[0]) + _noise(edges))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gpuperm.arrangements.flips import Flipped, Flips
 from gpuperm.arrangements.scheme import product_cost
 from gpuperm.backends.arrays import Array, to_host
-from gpuperm.designs.layout import Layout
+from gpuperm.designs.partition import Partition
 from gpuperm.statistics import linear, order
 from gpuperm.statistics.ranks import mid_ranks
 from gpuperm.statistics.sample import Sample
@@ -46,7 +46,7 @@ def t(differences: Sample, scheme: Flips) -> Statistic:
     if size < 2:
         raise ValueError("statistic='t' needs at least two rows in x")
     average = to_host(data.values.mean(axis=0))
-    residual = to_host((Layout.free(size).orbits.centre(data.values) ** 2).sum(axis=0))
+    residual = to_host((Partition.whole(size).centre(data.values) ** 2).sum(axis=0))
     values = scheme.by_unit(data.values) / np.sqrt(size)
     return Statistic(
         "t",

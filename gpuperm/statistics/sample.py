@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -66,6 +67,11 @@ class Sample:
 
     def on_host(self) -> "Sample":
         return Sample(to_host(self.values), to_host(self.error))
+
+    @cached_property
+    def centred(self) -> "Scaled":
+        """Less the mean of all rows."""
+        return self.scaled(Partition.whole(len(self)))
 
     def scaled(self, within: Partition | None = None) -> "Scaled":
         """Values of about unit size, centred `within` these sets if given."""

@@ -25,7 +25,7 @@ def centred_sum(name: str, sample: Sample, scheme: Relabellings, factor: float =
 
 def mean(sample: Sample, scheme: Relabellings) -> Statistic:
     statistic = centred_sum("difference of means", sample, scheme, (1 / scheme.groups.sizes).sum())
-    data = linear.centred(sample, scheme.layout)
+    data = sample.centred
     difference = _difference(data, scheme) * data.scale
     return replace(statistic, value=difference, estimate=difference)
 
@@ -38,7 +38,7 @@ def rank(sample: Sample, scheme: Relabellings) -> Statistic:
 def pooled_t(sample: Sample, scheme: Relabellings) -> Statistic:
     if len(sample) < 3:
         raise ValueError("statistic='t' needs at least three values")
-    data, harmonic, freedom = linear.centred(sample, scheme.layout), (1 / scheme.groups.sizes).sum(), len(sample) - 2
+    data, harmonic, freedom = sample.centred, (1 / scheme.groups.sizes).sum(), len(sample) - 2
     # Scaled so that the square of the first group's sum is the sum of squares between groups.
     score = partial(_pooled_t, data.values * np.sqrt(harmonic), data.divisor, linear.residual_floor(data), freedom)
     variance = within_squares(data, scheme).sum(axis=0) / freedom * harmonic
@@ -46,7 +46,7 @@ def pooled_t(sample: Sample, scheme: Relabellings) -> Statistic:
 
 
 def welch_t(sample: Sample, scheme: Relabellings) -> Statistic:
-    data, sizes = linear.centred(sample, scheme.layout), scheme.groups.sizes
+    data, sizes = sample.centred, scheme.groups.sizes
     score = partial(_welch_t, group_moments(data, scheme), *sizes.tolist())
     variance = 1 / (sizes * (sizes - 1.0)) @ within_squares(data, scheme)
     return _t("Welch's t", score, data, variance, scheme, columns=2)
