@@ -6,7 +6,7 @@ import warnings
 from importlib.metadata import version
 
 import gpuperm as gp
-from benchmarks import gpu, headline, peers, scaling, sweep, timing
+from benchmarks import gpu, headline, kernels, peers, scaling, sweep, timing
 from gpuperm.backends import open_backend
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "sweep": lambda only: timing.table("Every function", sweep.cases(), only),
     "growth": lambda only: scaling.growth(),
     "dask": lambda only: scaling.dask(),
+    "kernels": lambda only: kernels.report(),
     "gpu": gpu.report,
 }
 
@@ -23,9 +24,8 @@ if __name__ == "__main__":
     parser.add_argument("-k", default="", help="only the rows whose name holds this")
     arguments = parser.parse_args()
     has_gpu = open_backend("auto").name == "cuda"
-    print(
-        f"{platform.machine()}, {peers.CORES} cores, Python {platform.python_version()}, NumPy {version('numpy')}, SciPy {version('scipy')}"
-    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "SciPy"))
+    print(f"{platform.machine()}, {peers.CORES} cores, Python {platform.python_version()}, {libraries}")
     warnings.filterwarnings("ignore", module="(?!gpuperm)")
     with gp.config(backend="numpy", progress=False):
         for part in [arguments.part] if arguments.part else ["headline", *["gpu"] * has_gpu]:

@@ -112,7 +112,8 @@ def bootstrap(size):
 
 
 def first_call(_):
-    code = "import time, gpuperm as gp; t = time.time(); gp.two_sample_test(*gp.datasets.rats(), backend='cuda'); print(time.time() - t)"
+    call = "gp.two_sample_test(*gp.datasets.rats(), backend='cuda')"
+    code = f"import time, gpuperm as gp; start = time.time(); {call}; print(time.time() - start)"
     with tempfile.TemporaryDirectory() as cache:
         return Answer(
             seconds=float(

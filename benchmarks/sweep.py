@@ -190,6 +190,11 @@ def distances(size):
         rivals=[peers.skbio_permanova(pdist(x), labels)],
         **count,
     )
+    many = np.arange(size) % (size // 10)
+    rivals = [peers.skbio_permanova(pdist(x), many)]
+    yield case(
+        "PERMANOVA, groups of 10", size, gp.permanova, pdist(x), many, metric="precomputed", rivals=rivals, **count
+    )
     yield case(
         "Mantel",
         size,

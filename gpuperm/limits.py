@@ -9,16 +9,16 @@ MAX_EXACT = 10**11
 MAX_DEPTH = 100
 MAX_COUNT = 10**12
 
+# Windows has no sysconf, but nor does it grant memory that it lacks.
+_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else float("inf")
+
 
 def require_at_most(found: int, limit: int, what: str) -> None:
     if found > limit:
         raise ValueError(f"{what} is {found:,}, past the limit of {limit:,}")
 
 
-def require_memory(size: float, what: str, available: float | None = None) -> None:
-    """Refuses up front what the system would grant and then kill the process for using."""
-    # Windows has no sysconf, but it also does not grant memory that it lacks.
-    if available is None and hasattr(os, "sysconf"):
-        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if available is not None and size > available:
-        raise MemoryError(f"{what} would take {size / 2**30:,.1f} GiB of memory, of {available / 2**30:,.1f} GiB")
+def require_memory(size: float, what: str) -> None:
+    """Refuses up front what the system would grant, and then kill the process for using."""
+    if size > _MEMORY:
+        raise MemoryError(f"{what} would take {size / 2**30:,.1f} GiB of memory, of {_MEMORY / 2**30:,.1f} GiB")

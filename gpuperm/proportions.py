@@ -50,7 +50,7 @@ def wilson(k: Any, n: Any, *, confidence_level: float = 0.95, correction: bool =
     >>> round(interval.low, 4), round(interval.high, 4)
     (0.2553, 0.3662)
     """
-    return Interval(*_plain(*_wilson(*_read(k=k, n=n), confidence_level, correction)))
+    return Interval(*_plain(*_wilson(_read(k=k, n=n), confidence_level, correction)))
 
 
 def difference(
@@ -99,7 +99,7 @@ def separability(first: Any, second: Any, *, confidence_level: float = 0.95) -> 
     >>> round(gp.proportions.separability((17, 65, 17, 75), (18, 72, 16, 65)).statistic, 3)
     0.299
     """
-    given = {}
+    given: dict[str, Any] = {}
     for name, experiment in (("first", first), ("second", second)):
         if not hasattr(experiment, "__len__") or len(experiment) != 4:
             raise ValueError(f"{name} must be the four counts (k1, n1, k2, n2)")
@@ -115,10 +115,10 @@ def separability(first: Any, second: Any, *, confidence_level: float = 0.95) -> 
 
 
 def plot(
-    k: Any, n: Any, *, x: Any = None, ax: "Axes | None" = None, confidence_level: float = 0.95, label: str | None = None
+    k: Any, n: Any, x: Any = None, *, ax: "Axes | None" = None, confidence_level: float = 0.95, label: str | None = None
 ) -> "Axes":
     """Draw proportions over time or category, with Wilson bars. `x` defaults to a pandas index."""
-    share, low, high = map(np.atleast_1d, _wilson(*_read(k=k, n=n), confidence_level, False))
+    share, low, high = map(np.atleast_1d, _wilson(_read(k=k, n=n), confidence_level, False))
     if x is None:
         x = k.index if hasattr(k, "iloc") else np.arange(len(share))
     places = to_host(columns.as_array(aligned({"k": k, "x": x})["x"], "x"))
@@ -158,11 +158,12 @@ def _plain(*arrays: np.ndarray) -> list[PerOutcome]:
     return [array if np.ndim(array) else float(array) for array in arrays]
 
 
-def _wilson(k: np.ndarray, n: np.ndarray, level: float, correction: bool) -> Estimate:
+def _wilson(counts: list[np.ndarray], level: float, correction: bool) -> Estimate:
+    k, n = counts
     z, half = -scipy.special.ndtri((1 - options.confidence(level)) / 2), options.flag(correction, "correction") / 2
 
     def larger_root(hits: np.ndarray) -> np.ndarray:
-        return np.asarray((hits + z * z / 2 + z * np.sqrt(hits * (1 - hits / n) + z * z / 4)) / (n + z * z))
+        return (hits + z * z / 2 + z * np.sqrt(hits * (1 - hits / n) + z * z / 4)) / (n + z * z)
 
     # The smaller root comes from the product of the two, so that nothing cancels and 0 gives exactly 0.
     fewer, more = np.maximum(k - half, 0), np.minimum(k + half, n)
@@ -170,7 +171,7 @@ def _wilson(k: np.ndarray, n: np.ndarray, level: float, correction: bool) -> Est
 
 
 def _both(counts: list[np.ndarray], level: float, correction: bool) -> tuple[Estimate, Estimate]:
-    return _wilson(counts[0], counts[1], level, correction), _wilson(counts[2], counts[3], level, correction)
+    return _wilson(counts[:2], level, correction), _wilson(counts[2:], level, correction)
 
 
 def _newcombe(first: Estimate, second: Estimate) -> Estimate:
@@ -189,7 +190,7 @@ def _lift(first: Estimate, second: Estimate) -> Estimate:
 
 
 def _pooled_variance(k1: np.ndarray, n1: np.ndarray, k2: np.ndarray, n2: np.ndarray) -> np.ndarray:
-    return np.asarray((k1 + k2) * (n1 + n2 - k1 - k2) / ((n1 + n2) * n1 * n2))
+    return (k1 + k2) * (n1 + n2 - k1 - k2) / ((n1 + n2) * n1 * n2)
 
 
 def _z(excess: np.ndarray, variance: np.ndarray, allowance: Any) -> tuple[np.ndarray, np.ndarray]:

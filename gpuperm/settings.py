@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypedDict, Unpack
 
@@ -121,9 +121,9 @@ def current(backend: str | None = None) -> Settings:
     for layer in tuple(_layers):
         if layer.thread == threading.get_ident() or layer.shared:
             changes.update(layer.changes)
-    settings = Settings(**changes)
     if backend is None:
-        backend = settings.backend or os.environ.get("GPUPERM_BACKEND") or "auto"
+        backend = changes.get("backend") or os.environ.get("GPUPERM_BACKEND") or "auto"
         if backend not in backends.NAMES:
             raise ValueError(f"GPUPERM_BACKEND must be one of {backends.NAMES}, not {backend!r}")
-    return replace(settings, backend=backend)
+    changes["backend"] = backend
+    return Settings(**changes)

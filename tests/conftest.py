@@ -18,6 +18,13 @@ GPUS = ["emulated", *["gpu"] * HAS_GPU]
 emulated_cupy = cache(strict_cupy.module)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(value, str) and value.endswith("gpu") for value in parameters):
+            item.add_marker(pytest.mark.gpu)
+
+
 def require(available, reason):
     """CI must run everything; a user's machine may lack the tools."""
     if not available:

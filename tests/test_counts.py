@@ -49,7 +49,7 @@ def test_two_by_two_is_exact(name, cells, flip):
 
 
 @pytest.mark.parametrize("name", tables.NAMES)
-@pytest.mark.parametrize("sparse", [0, 30], ids=["hypergeometric", "scipy"])
+@pytest.mark.parametrize("sparse", [0, 100], ids=["hypergeometric", "scipy"])
 def test_larger_tables(name, sparse, monkeypatch):
     monkeypatch.setattr(tables, "SPARSE", sparse)
     table = np.array([[5, 1, 2], [2, 4, 3]])

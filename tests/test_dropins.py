@@ -1,5 +1,6 @@
 """The drop-ins against SciPy itself."""
 
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -25,7 +26,7 @@ def contrast(*samples, axis):
 
 
 def interplay(*samples, axis):
-    return sum((a * b**2).sum(axis) for a, b in zip(samples, samples[1:], strict=False)) + samples[0][..., 0]
+    return sum((a * b**2).sum(axis) for a, b in pairwise(samples)) + samples[0][..., 0]
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])

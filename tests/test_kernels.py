@@ -1,6 +1,7 @@
 """The kernels compile for real GPUs, and the checks on them can fail."""
 
 import re
+from functools import partial
 from importlib.resources import files
 
 import numpy as np
@@ -10,7 +11,8 @@ import gpuperm as gp
 from gpuperm.backends import launch, open_backend
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
-from tests.conftest import require
+from gpuperm.statistics import correlation, many_groups, paired, two_groups
+from tests.conftest import emulated_cupy, require
 from tests.emulation import compiler, strict_cupy
 
 FILES = sorted(file.name for file in (files("gpuperm.backends") / "kernels").iterdir() if file.name.endswith(".cu"))
@@ -80,6 +82,33 @@ def test_public_calls_reach_the_kernels(emulate, run, kernels):
     cupy = emulate(strict_cupy.module())
     assert run(n_resamples=5, backend="cuda").backend == "cuda"
     assert kernels <= set(cupy.launches)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        *(partial(gp.two_sample_test, X, Y, statistic=name) for name in two_groups.STATISTICS),
+        *(partial(gp.group_test, X, np.arange(300) % 9, statistic=name) for name in many_groups.STATISTICS),
+        *(partial(gp.paired_test, np.outer(X, Y[:5]), statistic=name) for name in paired.STATISTICS),
+        *(partial(gp.correlation_test, X, Y, statistic=name) for name in correlation.STATISTICS),
+        partial(gp.regression_test, X, Y, Y**2, design=gp.clusters(np.arange(300) // 3)),
+        partial(gp.independence_test, X[:40], Y[:40]),
+        partial(gp.permanova, X, Y > 0, metric="euclidean"),
+        partial(gp.assortativity_test, np.outer(X, Y) > 2, Y),
+        partial(gp.one_per_stratum, X, Y > 0, np.arange(300) % 9),
+        *(partial(gp.bootstrap, (np.outer(X, Y[:5]),), f, method="basic") for f in (np.var, np.median)),
+    ],
+)
+def test_no_batch_waits_for_the_host(emulate, run):
+    def transfers(batches):
+        before = len(strict_cupy.transfers)
+        with gp.config(max_memory=1):
+            run(n_resamples=batches, backend="cuda")
+        return len(strict_cupy.transfers) - before
+
+    emulate(emulated_cupy(None))
+    transfers(1)  # the known-answer checks
+    assert transfers(6) == transfers(2)
 
 
 def test_the_stand_in_is_strict():

@@ -79,7 +79,7 @@ def test_long_rows_in_several_rounds(primitives, monkeypatch):
     assert_array_equal(to_host(primitives.argsort(STREAM, Segments.of(60, 40))), definition.argsort(STREAM, [60, 40]))
 
 
-@pytest.mark.parametrize("size", [1, 31, 33, 64, 65, 300])
+@pytest.mark.parametrize("size", [1, 31, 33, 64, 65, 600])
 def test_reductions(primitives, size):
     rng, put = np.random.default_rng(size), primitives.adopt
     values, signs = rng.normal(size=(size, 4)), definition.keys(STREAM, size) >> np.uint64(63)

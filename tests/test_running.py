@@ -164,12 +164,12 @@ def test_a_gpu_short_of_memory(emulate, monkeypatch):
         gp.two_sample_test(X, Y, backend="cuda")
 
 
-@pytest.mark.parametrize("where", ["threads", "gpu", "dask"])
+@pytest.mark.parametrize("where", ["threads", "emulated", "dask"])
 def test_an_interrupt_leaves_nothing_behind(where, emulate, request):
     # With programs of its own, since an interrupted launch leaves its reply unread.
-    cupy = emulate(strict_cupy.module(edit=lambda source: source + "\n")) if where == "gpu" else None
+    cupy = emulate(strict_cupy.module(edit=lambda source: source + "\n")) if where == "emulated" else None
     client = dask() if where == "dask" else None
-    request.addfinalizer(lambda: client and client.close())  # noqa: PT021
+    request.addfinalizer(lambda: client and client.close())
     timer = threading.Timer(0.5, _thread.interrupt_main)
     with gp.config(workers=2, executor=client, backend="cuda" if cupy else "numpy", max_memory=10**6):
         timer.start()

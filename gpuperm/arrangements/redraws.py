@@ -31,18 +31,12 @@ class Redrawn:
     def positions(self) -> Array:
         return self.backend.redraw(self.stream, self.segments)
 
-    def counts(self) -> Array:
-        """(resamples, positions): how often each position was drawn."""
-        xp, cells = self.backend.xp, self.stream.count * self.segments.total
-        drawn = self.positions() + xp.arange(0, cells, self.segments.total, dtype=np.int64)[:, None]
-        return xp.bincount(drawn.ravel(), minlength=cells).reshape(drawn.shape)
-
     def sums(self, values: Array) -> Array:
         """(columns, resamples), of (columns, positions) values."""
         values = self.backend.constant(values)
         if len(values) <= FEW_COLUMNS:
             return self.backend.drawn_sums(self.stream, self.segments, values)
-        return values @ self.counts().astype(float).T
+        return values.dot(self.backend.count_rows(self.positions()).T)
 
 
 class Picks(Scheme):

@@ -35,7 +35,7 @@ class Relabellings(Scheme):
         if layout.is_flat:
             segments, n_groups = layout.segments, len(self.groups)
             self.cells = segments.index_at * n_groups + labels
-            self.slots = Partition(np.sort(self.cells) % n_groups)
+            self.slots = Partition(np.sort(self.cells) - segments.index_at * n_groups)
             selection = SELECTED_WORD * (int(segments.words.sum()) * (n_groups - 1))
             if selection.nanoseconds < 1.5 * SORTED_KEY.nanoseconds * layout.size:
                 counts = np.bincount(self.cells, minlength=len(segments) * n_groups).reshape(-1, n_groups)
@@ -45,8 +45,10 @@ class Relabellings(Scheme):
         return Relabelled(self, backend, source)
 
     def log_count(self) -> float:
-        repeats = log_factorials(np.unique(self.cells, return_counts=True)[1]) if self.layout.is_flat else 0
-        return self.layout.log_count() - repeats
+        if not self.layout.is_flat:
+            return self.layout.log_count()
+        repeats = self.groups.sizes if self.layout.is_free else np.unique(self.cells, return_counts=True)[1]
+        return self.layout.log_count() - log_factorials(repeats)
 
     def count(self) -> int:
         return self.assignments.count() if self.layout.is_flat else self.layout.count()
@@ -116,7 +118,7 @@ class Relabelled:
         if self._indicators is None:
             leading = xp.arange(len(groups) - 1, dtype=np.uint8)[:, None, None]
             self._indicators = (self.labels() == leading).astype(float).reshape(-1, len(values))
-        return (self._indicators @ values).reshape(len(groups) - 1, -1, values.shape[1])
+        return self._indicators.dot(values).reshape(len(groups) - 1, -1, values.shape[1])
 
     def group_sums(self, values: Array, totals: Array) -> Array:
         """[group, resample, column], given each column's total."""

@@ -68,8 +68,8 @@ class Shuffled:
         if values.shape[1] == len(weights) == 1 and layout.is_flat and isinstance(self.source, Stream):
             return backend.sorted_sums(self.source, layout.segments, weights[0], values[:, 0])[None, :, None]
         if values.shape[1] <= FEW_COLUMNS:
-            return backend.xp.stack([weights @ column.take(self.permutations()).T for column in values.T], axis=2)
+            return backend.xp.stack([weights.dot(column.take(self.permutations()).T) for column in values.T], axis=2)
         if "weights" not in self._reused:  # the weights move instead, once for all tiles
             moved = weights.take(backend.invert(self.permutations()), axis=1)
             self._reused["weights"] = moved.reshape(-1, layout.size)
-        return (self._reused["weights"] @ values).reshape(len(weights), -1, values.shape[1])
+        return self._reused["weights"].dot(values).reshape(len(weights), -1, values.shape[1])

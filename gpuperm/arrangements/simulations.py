@@ -18,16 +18,24 @@ _VALUES_PER_CALL = 2**23
 class Simulations(Scheme):
     """Chunk c comes from its own generator, seeded by (seed, c). Resamples lie along the last axis."""
 
-    def __init__(self, simulate: Callable[[np.random.Generator, int], np.ndarray], cost: Cost, chunk: int) -> None:
-        self.simulate, self.cost = simulate, cost
+    def __init__(
+        self,
+        simulate: Callable[[np.random.Generator, int], np.ndarray],
+        cost: Cost,
+        chunk: int,
+        *,
+        one_by_one: bool = False,
+    ) -> None:
+        """`one_by_one`: each resample is finished before the next is begun, so a chunk can stop early."""
+        self.simulate, self.cost, self.one_by_one = simulate, cost, one_by_one
         self.chunk = int(np.clip(2**23 // cost.bytes, 1, chunk))
 
     def batch(self, backend: Backend, source: Stream) -> np.ndarray:
-        parts = (
-            self.simulate(np.random.default_rng([source.key, chunk]), self.chunk)[..., wanted]
-            for chunk, wanted in _pieces(source, self.chunk)
-        )
-        return np.concatenate(list(parts), axis=-1)
+        parts = []
+        for chunk, wanted in _pieces(source, self.chunk):
+            count = min(wanted.stop, self.chunk) if self.one_by_one else self.chunk
+            parts.append(self.simulate(np.random.default_rng([source.key, chunk]), count)[..., wanted])
+        return np.concatenate(parts, axis=-1)
 
 
 class UserSimulations(Scheme):
@@ -42,7 +50,8 @@ class UserSimulations(Scheme):
 
     def batch(self, backend: Backend, source: Stream) -> list[Array]:
         parts = [[sample[wanted] for sample in self._draw(chunk)] for chunk, wanted in _pieces(source, self._per_call)]
-        return [backend.adopt(module_of(pieces[0]).concatenate(pieces)) for pieces in zip(*parts, strict=True)]
+        joined = parts[0] if len(parts) == 1 else [module_of(p[0]).concatenate(p) for p in zip(*parts, strict=True)]
+        return [backend.adopt(sample) for sample in joined]
 
     def _draw(self, chunk: int) -> list[Array]:
         if chunk != self._chunk:

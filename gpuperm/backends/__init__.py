@@ -7,6 +7,8 @@ from gpuperm.backends.cpu import Cpu
 from gpuperm.backends.cuda import Cuda
 from gpuperm.backends.plain import Backend
 
+__all__ = ["NAMES", "Backend", "open_backend"]
+
 NAMES = ("auto", "cuda", "numpy")
 
 

@@ -1,14 +1,10 @@
 """The NumPy back end."""
 
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import ctypes
+import platform
 from functools import cache
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from gpuperm.backends import bits
 from gpuperm.backends.arrays import Array, ceil_div
@@ -22,14 +18,13 @@ TABLE_VALUES = 2**13
 """Beyond this many values, look-up tables outgrow the cache and a matrix product is faster."""
 UNPACKED_WORDS = 2**13
 """Masks are unpacked about this many words at a time, so that the result stays in cache."""
+BAND = 192
 
 
 class Cpu(Backend):
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def __init__(self) -> None:
+        super().__init__()
         _keep_freed_pages()
-        with super().running(), _serial_blas.held():
-            yield
 
     def argsort(self, stream: Stream, segments: Segments) -> Array:
         return self.once(PackedSort, segments)(stream.seeds(np))
@@ -39,14 +34,26 @@ class Cpu(Backend):
 
     def masked_sums(self, masks: Array, values: Array) -> Array:
         if values.size > TABLE_VALUES or masks.shape[1] < 256:
-            parts = np.array_split(masks, ceil_div(masks.size, UNPACKED_WORDS), axis=1)
-            return np.concatenate([Backend.masked_sums(self, part, values) for part in parts if part.size])
+            step = ceil_div(UNPACKED_WORDS, len(masks))
+            parts = (masks[:, first : first + step] for first in range(0, masks.shape[1], step))
+            return np.concatenate([Backend.masked_sums(self, part, values) for part in parts])
         table, starts = self.once(_byte_table, values)
         octets = np.ascontiguousarray(masks).view(np.uint8).reshape(len(masks), -1, 8)
         entries = octets.transpose(0, 2, 1).astype(np.intp, order="C").reshape(-1, masks.shape[1])
         entries = entries[: len(starts)]
         entries += starts
         return table.take(entries, axis=0).sum(axis=0)
+
+    def pair_sums(self, indices: Array, fixed: Array, moving: Array) -> Array:
+        if len(fixed) <= 3 * BAND:
+            return super().pair_sums(indices, fixed, moving)
+        # One resample at a time: copying a band of whole rows brings them into cache for the gather.
+        bands = self.once(_bands, fixed)
+        sums = [
+            sum(moving.take(p[i : i + BAND], axis=0).take(p[i:], axis=1).ravel().dot(band) for i, band in bands.items())
+            for p in indices.astype(np.intp, copy=False)
+        ]
+        return np.array(sums)
 
     def middles(self, values: Array) -> tuple[Array, Array]:
         half, odd = divmod(values.shape[-1], 2)
@@ -76,6 +83,10 @@ class Cpu(Backend):
         return np.maximum.accumulate(scores, axis=1, out=scores)
 
 
+def _bands(matrix: np.ndarray) -> dict[int, np.ndarray]:
+    return {i: np.triu(matrix[i : i + BAND, i:], 1).ravel() for i in range(0, len(matrix), BAND)}
+
+
 def _byte_table(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sum for every value of every byte of a mask, and where each byte's entries start."""
     table = bits.subset_sums(values, 8).reshape(-1, values.shape[1])
@@ -84,48 +95,11 @@ def _byte_table(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _keep_freed_pages() -> None:
-    """glibc returns large blocks to the system until it has seen a larger one freed (see mallopt(3)).
+    """Moves glibc's thresholds to where it would move them itself after freeing 32 MB (see mallopt(3)).
 
-    Without this, every batch faults its pages in afresh, which can take longer than its work.
+    Below them every batch faults its pages in afresh, which can take three times as long as its work.
     """
-    np.empty(31 * 2**20, dtype=np.uint8)
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any run is going, since batches already use every core.
-
-    The limit is process-wide, so only the last of several overlapping runs may lift it.
-    """
-
-    def __init__(self) -> None:
-        self._before: list[tuple[Any, int]] = []
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._runs = threading.Lock(), 0
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._runs:
-                self._before = [(library, library.get_num_threads()) for library in _blas_libraries()]
-                for library, _ in self._before:
-                    library.set_num_threads(1)
-            self._runs += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._runs -= 1
-                for library, threads in () if self._runs else self._before:
-                    library.set_num_threads(threads)
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-_serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.reset)
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(mmap_threshold, 2**25)
+        mallopt(trim_threshold, 2**26)

@@ -182,7 +182,7 @@ def drawn_sums(gpu: Backend, stream: Stream, segments: Segments, values: Array) 
 
 def tail_sums(gpu: Backend, scores: Array, limits: Array) -> Array:
     count, columns = scores.shape
-    shares = min(ceil_div(count, 16), ceil_div(_full_grid(gpu) * THREADS // 2, columns))
+    shares = min(ceil_div(count, 16), ceil_div(_full_grid(gpu) * THREADS // 4, columns))
     partial = gpu.xp.empty((4, columns, shares))
     grid = (ceil_div(shares * columns, THREADS),)
     _launch(gpu, "tally.cu:tail_sums", grid, scores, count, columns, limits, shares, partial)

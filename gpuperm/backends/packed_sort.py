@@ -22,7 +22,7 @@ class PackedSort:
 
         # Laid out as key_bytes lays keys out. The padding sorts last.
         size = segments.total
-        frame = np.full(8 * ceil_div(size, 8), np.iinfo(self.dtype).max, self.dtype)
+        frame = np.full(8 * ceil_div(size, 8), 256**self.dtype.itemsize - 1, self.dtype)
         frame[:size] = np.arange(size) - segments.start_at
         frame[:size] |= segments.index_at.astype(self.dtype) << (self.key_bits + self.index_bits)
         self.frame = np.ascontiguousarray(frame.reshape(-1, 8).T)

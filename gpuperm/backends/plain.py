@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -96,15 +95,17 @@ class Backend:
         """(resamples, positions): uniform integers below each position's bound (Lemire 2019)."""
         xp, seeds = self.xp, stream.seeds(self.xp)
         scale, threshold = map(self.constant, self.once(_draw_limits, bounds))
-        products = halves(seeds, len(bounds), 0).astype(np.uint64)
+        size = len(bounds)
+        products = halves(seeds[:, None], xp.arange(ceil_div(size, 2)), 0)[:, :size].astype(np.uint64)
         products *= scale
-        for attempt in count(1):
-            biased = products.astype(np.uint32) < threshold
-            if not biased.any():
-                break
-            rows = xp.flatnonzero(biased.any(axis=1))
-            again = halves(seeds[rows], len(bounds), attempt) * scale
-            products[rows] = xp.where(biased[rows], again, products[rows])
+        rows, places = xp.divmod(xp.flatnonzero(products.astype(np.uint32) < threshold), size)
+        attempt = 0
+        while len(rows):  # the few that would be biased are drawn again
+            attempt += 1
+            again = halves(seeds[rows], places // 2, attempt)[2 * xp.arange(len(rows)) + places % 2] * scale[places]
+            products[rows, places] = again
+            biased = again.astype(np.uint32) < threshold[places]
+            rows, places = rows[biased], places[biased]
         products >>= np.uint64(32)
         return products.view(np.int64)
 
@@ -114,15 +115,21 @@ class Backend:
         inverse[permutations + xp.arange(0, rows * size, size)[:, None]] = xp.arange(size)
         return inverse.reshape(rows, size)
 
-    # Reductions
+    def count_rows(self, drawn: Array) -> Array:
+        """How often each position occurs in each row of positions, as floats."""
+        xp, counts = self.xp, self.xp.zeros(drawn.size)
+        xp.add.at(counts, (drawn + xp.arange(0, drawn.size, drawn.shape[1])[:, None]).ravel(), 1.0)
+        return counts.reshape(drawn.shape)
+
+    # Reductions. They use `dot`, since NumPy's `@` holds the GIL when its result is small.
 
     def masked_sums(self, masks: Array, values: Array) -> Array:
         """(resamples, columns): the sum of the rows of `values` in each mask."""
-        return bits.unpack(masks, len(values)).astype(float) @ values
+        return bits.unpack(masks, len(values)).astype(float).dot(values)
 
     def sorted_sums(self, stream: Stream, segments: Segments, weights: Array, values: Array) -> Array:
         """(resamples,): the sum over j of ``weights[j] * values[argsort[j]]``."""
-        return values.take(self.argsort(stream, segments)) @ weights
+        return values.take(self.argsort(stream, segments)).dot(weights)
 
     def drawn_sums(self, stream: Stream, segments: Segments, values: Array) -> Array:
         """(columns, resamples): sums of (columns, positions) values, redrawn within segments."""
@@ -138,10 +145,10 @@ class Backend:
 
     def pair_sums(self, indices: Array, fixed: Array, moving: Array) -> Array:
         """(resamples,): the sum over i < j of ``fixed[i, j] * moving[p[i], p[j]]``, for each row p."""
-        indices = indices.astype(np.int64, copy=False)
-        starts, sums = indices * len(moving), self.xp.zeros(len(indices))
+        places = indices.T.astype(np.int64, order="C")
+        starts, sums = places * len(moving), self.xp.zeros(len(indices))
         for i in range(len(fixed) - 1):
-            sums += moving.take(indices[:, i + 1 :] + starts[:, i, None]) @ fixed[i, i + 1 :]
+            sums += fixed[i, i + 1 :].dot(moving.take(places[i + 1 :] + starts[i]))
         return sums
 
     def middles(self, values: Array) -> tuple[Array, Array]:

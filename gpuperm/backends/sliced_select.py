@@ -37,7 +37,7 @@ class SlicedSelect:
         for piece in range(1, counts.max()):
             words = np.flatnonzero(counts > piece)
             masks[words] |= pooled[self.by_word[self.first_piece[words] + piece]]
-        return np.asarray(masks)
+        return masks
 
 
 def _bundle(segments: Segments, chosen: np.ndarray) -> _Bundle:

@@ -77,20 +77,21 @@ def key_bytes(seeds: Array, size: int, n_bytes: int) -> Array:
     states = seeds[:, None] + steps(xp.arange(ceil_div(size, 64), dtype=np.uint64))
     planes = xp.arange(8 * n_bytes, dtype=np.uint64) ^ np.uint64(7)  # least significant first
     words = mix(states.reshape(1, -1) + (planes * NEXT_PLANE)[:, None])
+    if size <= 32:  # the rest of each word is not needed
+        words = words.astype(np.min_scalar_type(2**size - 1))
+    narrow = words.dtype.type
     for shift, pattern in ((4, 0x0F), (2, 0x33), (1, 0x55)):
         pairs = words.reshape(-1, 2, shift * states.size)
         low, high = pairs[:, 0], pairs[:, 1]
-        swapped = low >> np.uint64(shift)
+        swapped = low >> narrow(shift)
         swapped ^= high
-        swapped &= np.uint64(pattern * 0x0101010101010101)
+        swapped &= narrow(pattern * (256**words.itemsize // 255))
         high ^= swapped
-        swapped <<= np.uint64(shift)
+        swapped <<= narrow(shift)
         low ^= swapped
     return words.view(np.uint8).reshape(n_bytes, 8, len(seeds), -1)
 
 
-def halves(seeds: Array, size: int, attempt: int) -> Array:
-    """32 bits for each position, for draws with replacement: half a word of plane `attempt`."""
-    xp = module_of(seeds)
-    outputs = xp.arange(ceil_div(size, 2), dtype=np.uint64) + np.uint64(attempt << 32)
-    return mix(seeds[:, None] + steps(outputs)).view(np.uint32)[:, :size]
+def halves(seeds: Array, pairs: Array, attempt: int) -> Array:
+    """For draws with replacement: positions 2i and 2i + 1 take the two halves of word i of plane `attempt`."""
+    return mix(seeds + steps(pairs.astype(np.uint64) + np.uint64(attempt << 32))).view(np.uint32)

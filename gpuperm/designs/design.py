@@ -177,7 +177,7 @@ def _combinations(parts: list[columns.Column]) -> Partition:
 
 
 def _pinned(codes: np.ndarray) -> np.ndarray:
-    return np.asarray(codes - codes.max() - 1)
+    return codes - codes.max() - 1
 
 
 def _counted(count: int, one: str, many: str = "") -> str:

@@ -34,7 +34,7 @@ def adjusted(method: Adjust, raw: np.ndarray, against_maxima: np.ndarray, rule: 
         result[order] = np.maximum.accumulate(against_maxima[order])
     else:
         result[live] = against_maxima[live]
-    return np.asarray(np.maximum(result, raw))
+    return np.maximum(result, raw)
 
 
 def least_extreme_first(rule: MaxRule) -> np.ndarray:

@@ -37,4 +37,4 @@ def bca_levels(
         squares = influence * influence
         acceleration = (squares * influence).sum(axis=0) / (6 * squares.sum(axis=0) ** 1.5)
         z = bias + scipy.special.ndtri(tail) * np.array([[1], [-1]])
-        return np.asarray(scipy.special.ndtr(bias + z / (1 - acceleration * z)))
+        return scipy.special.ndtr(bias + z / (1 - acceleration * z))

@@ -20,7 +20,7 @@ def invert(
     def last_accepted(distances: np.ndarray) -> np.ndarray:
         greater, less = pvalues((estimate + directions * distances).ravel())
         accepted = np.array([greater[:GRID], less[GRID:]]) > critical
-        return np.asarray((accepted * np.arange(1, GRID + 1)).max(axis=1))
+        return (accepted * np.arange(1, GRID + 1)).max(axis=1)
 
     ends = np.arange(2)
     edges = np.tile(np.r_[0, 4.0 ** np.arange(-2, GRID - 2), math.inf], (2, 1))

@@ -12,6 +12,7 @@ from gpuperm.arrangements.enumeration import Ranks
 from gpuperm.arrangements.scheme import Scheme
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, to_host
+from gpuperm.backends.blas import serial_blas
 from gpuperm.backends.stream import Stream
 from gpuperm.engine.tally import Columns, Rule, Tally
 from gpuperm.limits import require_memory
@@ -67,6 +68,7 @@ class Job:
                 raise CancelledError
             yield tile.columns, tile.statistic.score(batch)
 
+    @serial_blas()
     def observed(self, backend: Backend) -> list[np.ndarray]:
         """Each tile's scores for the data as they are, by the same arithmetic as the null's."""
         known = [tile.statistic.observed for tile in self.tiles if tile.statistic.observed is not None]

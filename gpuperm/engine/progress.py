@@ -31,7 +31,7 @@ def progress(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]
 def _bar(total: int, done: int) -> Any:
     from tqdm import tqdm
 
-    class Bar(tqdm):  # type: ignore[type-arg]
+    class Bar(tqdm):  # type: ignore[misc]
         monitor_interval = 0  # or tqdm leaves a thread behind
 
     return Bar(total=total, initial=done, unit=" resamples", unit_scale=True, leave=False)

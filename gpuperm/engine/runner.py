@@ -1,13 +1,14 @@
 """Spreads a job's resamples over threads or an executor, and merges the tallies in order."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
 
 from gpuperm.backends import Backend, open_backend
 from gpuperm.backends.arrays import ceil_div
+from gpuperm.backends.blas import serial_blas
 from gpuperm.engine import shards
 from gpuperm.engine.job import Job, split
 from gpuperm.engine.progress import progress
@@ -48,7 +49,8 @@ class Runner:
                 size = job.scheme.chunk * ceil_div(len(resamples), batches * job.scheme.chunk)
             if threads.count == 1 or not job.calls_user:
                 steps = split(resamples, size * backend.batches_per_step)
-                yield from threads.map(partial(job.tally, rule, backend, size, threads.cancelled), steps)
+                with nullcontext() if job.calls_user else serial_blas():
+                    yield from threads.map(partial(job.tally, rule, backend, size, threads.cancelled), steps)
                 return
             # Users' code need not be thread-safe: threads only gather, and it is called here, in order.
             for step, samples in threads.map(partial(job.arrange, backend), split(resamples, size), ahead=1):

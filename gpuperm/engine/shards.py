@@ -11,6 +11,7 @@ from typing import Any
 
 from gpuperm.backends import open_backend
 from gpuperm.backends.arrays import ceil_div
+from gpuperm.backends.blas import serial_blas
 from gpuperm.engine.job import Job
 from gpuperm.engine.tally import Rule, Tally
 
@@ -31,7 +32,7 @@ class Order:
 def run(order: Order, resamples: range) -> tuple[Tally, float]:
     """On one thread of a worker. Also returns the seconds taken."""
     backend = open_backend(order.backend)
-    with backend.running():
+    with backend.running(), serial_blas():
         start = time.perf_counter()
         size = order.job.batch_size(backend, order.max_memory or backend.default_memory())
         tally = order.job.tally(order.rule, backend, size, Event(), resamples)

@@ -43,9 +43,9 @@ class Tails:
         )
 
     def pvalue(self, count: np.ndarray, total: int, exact: bool) -> np.ndarray:
-        return np.asarray(np.minimum(self.multiplier * proportion(count, total, exact), 1))
+        return np.minimum(self.multiplier * proportion(count, total, exact), 1)
 
 
 def proportion(count: np.ndarray, total: int, exact: bool) -> np.ndarray:
     """The data as observed always count: among all arrangements, or beside the random ones."""
-    return np.asarray(np.maximum(count, 1) / total if exact else (count + 1) / (total + 1))
+    return np.maximum(count, 1) / total if exact else (count + 1) / (total + 1)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpuperm.backends import Backend
-from gpuperm.backends.arrays import Array, to_host
+from gpuperm.backends.arrays import Array, module_of, on_device, to_host
 
 Columns: TypeAlias = slice | np.ndarray
 
@@ -91,7 +91,10 @@ class Tally:
         return "+".join(sorted(self.backends))
 
     def on_host(self) -> "Tally":
-        return Tally(to_host(self.totals), self.backends, [*map(to_host, self.kept)], [*map(to_host, self.maxima)])
+        def fetched(parts: list[Array]) -> list[Array]:
+            return [to_host(module_of(parts[0]).concatenate(parts))] if parts and on_device(parts[0]) else parts
+
+        return Tally(to_host(self.totals), self.backends, fetched(self.kept), fetched(self.maxima))
 
     def merge(self, later: "Tally") -> None:
         self.totals += later.totals

@@ -91,7 +91,7 @@ def labels(data: Any, name: str) -> Column:
 
 def numbers_or_labels(data: Any, name: str, *, max_ndim: int = 1) -> Column:
     values = as_array(data, name)
-    if _categories(data) is None and (values.ndim > 1 or _holds_numbers(values)):
+    if _categories(data) is None and (values.shape[1:] not in ((), (1,)) or _holds_numbers(values)):
         return numbers(data, name, max_ndim=max_ndim)
     column = labels(data, name)
     assert column.levels is not None

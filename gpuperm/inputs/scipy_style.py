@@ -33,7 +33,7 @@ def resamples(n_resamples: Any, least: int = 1) -> int:
 def batch_size(batch: Any) -> int | None:
     if batch is not None and (batch != int(batch) or batch <= 0):
         raise ValueError("`batch` must be a positive integer or None.")
-    return batch and int(batch)  # type: ignore[no-any-return]
+    return batch and int(batch)
 
 
 def one_of(value: str, name: str, allowed: tuple[str, ...], wording: str = "in") -> Any:
@@ -50,7 +50,9 @@ def seed(rng: Any, random_state: Any) -> int:
         return options.seed_of(rng if isinstance(rng, Integral | np.random.RandomState) else np.random.default_rng(rng))
     if random_state is None or random_state is np.random:
         return int(np.random.randint(2**63 - 1, dtype=np.int64))  # noqa: NPY002
-    return options.seed_of(np.random.RandomState(random_state) if isinstance(random_state, Integral) else random_state)
+    return options.seed_of(
+        np.random.RandomState(int(random_state)) if isinstance(random_state, Integral) else random_state
+    )
 
 
 def samples(data: Iterable[Any], axis: int, least: int = 2) -> list[Array]:

@@ -1,7 +1,6 @@
 """Tests of tables of counts."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,6 @@ from gpuperm.results.tests import About, CountResult, Result, extended
 from gpuperm.statistics import tables
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.tables import Discrepancy
-
-PER_CELL = Cost(120, 40)
 
 
 def table_test(
@@ -57,7 +54,7 @@ def table_test(
         result = _exact(request, counts, discrepancy, about)
     else:
         result = _resampled(
-            request, counts, discrepancy, partial(tables.random_tables, counts.sum(1), counts.sum(0)), about
+            request, counts, discrepancy, tables.with_margins(counts.sum(axis=1), counts.sum(axis=0)), about
         )
     return _with_cells(result, table, used, counts, discrepancy, (rows - 1) * (cols - 1), min(rows, cols) - 1)
 
@@ -92,7 +89,7 @@ def goodness_of_fit_test(
     shares = shares.astype(float) / shares.sum(dtype=float)
     discrepancy = Discrepancy(statistic, shares * observed.sum())
     about = About("Goodness-of-fit test", "the counts arise in the expected proportions", "total fixed")
-    result = _resampled(request, observed, discrepancy, partial(tables.random_counts, observed.sum(), shares), about)
+    result = _resampled(request, observed, discrepancy, tables.with_total(observed.sum(), shares), about)
     return _with_cells(result, counts, used, observed, discrepancy, len(shares) - 1, len(shares) - 1)
 
 
@@ -102,11 +99,12 @@ def _refuse_margins(table: Any, counts: np.ndarray) -> None:
             raise ValueError(f"table holds its own totals ({labels[-1]!r}); leave the margins out")
 
 
-def _resampled(request: Request, counts: np.ndarray, discrepancy: Discrepancy, simulate: Any, about: About) -> Result:
+def _resampled(
+    request: Request, counts: np.ndarray, discrepancy: Discrepancy, scheme: Simulations, about: About
+) -> Result:
     observed = discrepancy(counts.reshape(-1, 1))[0]
-    name, cost = tables.NAMES[discrepancy.name], Cost(10, 32) * counts.size
+    name, cost = tables.NAMES[discrepancy.name], Cost(2, 32) * counts.size
     statistic = Statistic(name, discrepancy, "upper", discrepancy.rounding, cost, observed=observed)
-    scheme = Simulations(simulate, PER_CELL * counts.size, chunk=2500)
     return run_test(request, Problem.single(scheme, statistic, host_only=True), about)
 
 

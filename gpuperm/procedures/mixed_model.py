@@ -8,6 +8,7 @@ import scipy
 
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.simulations import Simulations
+from gpuperm.backends.blas import serial_blas
 from gpuperm.designs.partition import Partition
 from gpuperm.inputs import columns, options
 from gpuperm.procedures import grouping, predictors
@@ -26,12 +27,13 @@ SINGULAR = 1e-4
 """A random effect's standard deviation below this share of the residual one counts as zero, as in lme4."""
 
 
+@serial_blas()
 def mixed_model_test(
     y: Any,
     x: Any,
     groups: Any,
-    *,
     covariates: Any = None,
+    *,
     random_slope: bool = False,
     n_resamples: int = 9999,
     rng: options.Rng = None,

@@ -20,7 +20,7 @@ from gpuperm.statistics import user
 
 def monte_carlo_test(
     data: Any = None,
-    rvs: Callable[..., Any] | Sequence[Callable[..., Any]] | None = None,
+    rvs: Any = None,
     statistic: Callable[..., Any] | None = None,
     *,
     vectorized: bool | None = None,
@@ -57,11 +57,11 @@ def monte_carlo_test(
         scipy_style.batch_size(batch),
         scipy_style.one_of(alternative, "alternative", ("two-sided", "greater", "less")),
     )
-    request = Request(total, alternative, "doubled", rng=0, keep_null=False, backend=backend, local=True)  # type: ignore[arg-type]
+    request = Request(total, alternative, "doubled", rng=0, keep_null=False, backend=backend, local=True)
 
     seen = prepared(request.settings, function, samples, samples[0].ndim - 1)
     built = seen.statistic(list)
-    scheme = UserSimulations(simulators, [sample.shape[-1] for sample in samples], total)  # type: ignore[arg-type]
+    scheme = UserSimulations(simulators, [sample.shape[-1] for sample in samples], total)
     job = Job(scheme, [Tile(slice(None), replace(built, score=partial(_scores, function), cost=scheme.cost))], 0, batch)
     null, ran_on = collect(request.settings, job, 1, range(total), any(map(on_device, samples)))
 

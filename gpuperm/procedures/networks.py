@@ -46,7 +46,7 @@ def assortativity_test(graph: Any, attribute: Any, *, statistic: str = "auto", *
     else:
         adjacency, nodes = _from_matrix(graph)
     read = {"auto": columns.numbers_or_labels, "numeric": columns.numbers, "categorical": columns.labels}[statistic]
-    rows = request.rows(nodes, read(attribute, "attribute").on_host())  # type: ignore[operator]
+    rows = request.rows(nodes, read(attribute, "attribute").on_host())
     nodes, values = rows.columns
     layout = rows.layout("attribute", values.values)
     kept = nodes.values[layout.order]

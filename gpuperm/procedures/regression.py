@@ -14,7 +14,7 @@ from gpuperm.statistics.regression import Model
 from gpuperm.statistics.sample import Sample
 
 
-def regression_test(y: Any, x: Any, *, covariates: Any = None, **options: Unpack[Options]) -> Result:
+def regression_test(y: Any, x: Any, covariates: Any = None, **options: Unpack[Options]) -> Result:
     """Test whether x predicts y beyond the covariates, by permuting residuals (Freedman-Lane).
 
     The statistic is t for one column of x, and the partial F for several. Both models have an

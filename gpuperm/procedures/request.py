@@ -141,7 +141,7 @@ def movable(design: Design, moving: str = "", values: Any = None) -> Layout:
 def require_movement(layout: Layout, moving: str, values: Any) -> None:
     if layout.segments.largest < 2 <= layout.size:
         raise ValueError(
-            "design lets no row move: every stratum has one row, or no two clusters or blocks have the same size and shape"
+            "design lets no row move: every stratum has one row, or no two clusters or blocks have the same shape"
         )
     if values is not None and layout.orbits.is_constant(values) and (values != values[0]).any():
         raise ValueError(

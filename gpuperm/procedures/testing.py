@@ -58,7 +58,7 @@ def run_test(
         if request.confidence_level is None or problem.shifts is None:
             return result
         interval = _interval(
-            run, job, total, problem.shifts, float(np.ravel(result.estimate)[0]), request.confidence_level
+            run, job, total, problem.shifts, np.asarray(result.estimate).item(), request.confidence_level
         )
         return replace(result, confidence_interval=interval, confidence_level=request.confidence_level)
 

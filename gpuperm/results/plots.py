@@ -102,7 +102,7 @@ def _edges(values: np.ndarray) -> np.ndarray:
     low, span = values.min(), np.ptp(values)
     gaps = np.diff(np.unique(values))
     if not span > 1e-12 * abs(low):
-        return np.asarray(low + np.array([-0.5, 0.5]) * max(abs(low) / 100, 1))
+        return low + np.array([-0.5, 0.5]) * max(abs(low) / 100, 1)
     step = max(gaps[gaps > 1e-9 * span].min(), span / 1e4)
     width = step * np.ceil(span / step / 50)
-    return np.asarray(low - step / 2 + width * np.arange(np.ceil((span + step) / width) + 1))
+    return low - step / 2 + width * np.arange(np.ceil((span + step) / width) + 1)

@@ -96,7 +96,7 @@ class Moment:
 
     def jackknife(self) -> np.ndarray:
         size = self.size and self.size - self.size // self.terms.shape[1]
-        return np.asarray(self._finish(self.terms.sum(axis=1, keepdims=True) - self.terms, size, np.asarray))
+        return self._finish(self.terms.sum(axis=1, keepdims=True) - self.terms, size, np.asarray)
 
     def _finish(self, sums: Array, size: int | None, place: Callable[[np.ndarray], Array]) -> Array:
         xp, columns, scale = module_of(sums), len(self.scale), place(self.scale)
@@ -128,7 +128,7 @@ class Median:
         low, high = (
             np.take_along_axis(self.ascending, m + (self.ranks <= m), axis=1) for m in ((size - 1) // 2, size // 2)
         )
-        return np.asarray((low + high) / 2)
+        return (low + high) / 2
 
 
 def tuned_scores(parts: Sequence[Tuned], batches: Sequence[Redrawn]) -> Array:

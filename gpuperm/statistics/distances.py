@@ -23,9 +23,9 @@ class Distances:
         scale = power_of_two(np.abs(sample.values).max()) if metric == "euclidean" else 1.0
         values = sample.values / scale
         try:
-            condensed = scipy.spatial.distance.pdist(values, metric)  # type: ignore[call-overload]
-        except ValueError as error:
-            raise ValueError(f"metric={metric!r} cannot measure {name}: {error}") from None
+            condensed = scipy.spatial.distance.pdist(values, metric)
+        except ValueError as cause:
+            raise ValueError(f"metric={metric!r} cannot measure {name}: {cause}") from None
         if not np.isfinite(condensed).all():
             raise ValueError(f"metric={metric!r} gives NaN distances between rows of {name}, such as rows of zeros")
         spread = np.sqrt(values.var(axis=0).sum())
@@ -76,7 +76,7 @@ def double_centred(matrix: np.ndarray, unbiased: bool = False) -> np.ndarray:
     centred -= margins[:, None]
     if unbiased:
         np.fill_diagonal(centred, 0)
-    return np.asarray(centred)
+    return centred
 
 
 def _fault(matrix: np.ndarray) -> str | None:

@@ -36,7 +36,7 @@ def residual_floor(data: Scaled) -> np.ndarray:
 
     Holding it there makes a perfect fit score very high and tie with its like, but stay finite.
     """
-    return np.asarray(64 * EPSILON * np.sqrt(len(data.values)) * data.divisor)
+    return 64 * EPSILON * np.sqrt(len(data.values)) * data.divisor
 
 
 def studentise(sums: Array, squares: Array, floor: Array) -> Array:
@@ -53,4 +53,4 @@ def ratio(effect: Array, noise: Array) -> np.ndarray:
     """An observed t or F: infinite for a perfect fit, and 0 if there is no effect either."""
     effect, noise = to_host(effect), to_host(noise)
     with np.errstate(divide="ignore"):
-        return np.asarray(effect / np.where(effect == 0, 1, noise))
+        return effect / np.where(effect == 0, 1, noise)

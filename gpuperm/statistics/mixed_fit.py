@@ -112,7 +112,7 @@ def _newton(fit: Fit, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _nonnegative(roots: np.ndarray) -> np.ndarray:
     """The same covariance's root with no negative eigenvalue: the others have false stationary points."""
     if len(roots) == 1:
-        return np.asarray(np.abs(roots))
+        return np.abs(roots)
     square, determinant = np.einsum("ikb,kjb->ijb", roots, roots), np.abs(roots[0, 0] * roots[1, 1] - roots[0, 1] ** 2)
     return np.asarray(
         (square + np.eye(2)[:, :, None] * determinant) / np.sqrt(np.trace(square) + 2 * determinant + 1e-300)

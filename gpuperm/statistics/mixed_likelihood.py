@@ -48,7 +48,7 @@ class Reduced:
 
     @property
     def present(self) -> np.ndarray:
-        return np.asarray(self.loadings.any(axis=1))
+        return np.abs(self.loadings).sum(axis=1) > 0
 
     @property
     def freedom(self) -> int:
@@ -111,7 +111,7 @@ class Fit:
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(np.einsum("ijgb,jgb->igb", matrices, vectors))
+    return np.einsum("ijgb,jgb->igb", matrices, vectors)
 
 
 def _inverse_covariance(spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

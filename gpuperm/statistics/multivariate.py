@@ -12,6 +12,7 @@ from gpuperm.arrangements.relabellings import Relabelled
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.shuffles import Shuffled
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.blas import serial_blas
 from gpuperm.designs.partition import Partition
 from gpuperm.statistics import linear
 from gpuperm.statistics.distances import Distances, double_centred
@@ -46,9 +47,10 @@ def label_product(fixed: np.ndarray, between: np.ndarray, codes: np.ndarray) -> 
     weights, vectors = np.linalg.eigh(double_centred(between))
     real = np.abs(weights) > 64 * EPSILON * np.abs(weights).max()
     score = partial(_quadratic_forms, _upper_panels(fixed), weights[real], vectors.T[real].copy(), codes)
-    return Product(score, Cost(fixed.size / 50 + 2 * size, 24 * size) * max(real.sum(), 1))
+    return Product(score, Cost(fixed.size / 36 + 2 * size, 24 * size) * max(real.sum(), 1))
 
 
+@serial_blas()
 def distance_correlation(name: str, x: Distances, y: Distances, codes: np.ndarray | None, bias: bool) -> Statistic:
     """With `codes`, y holds the distances between the few distinct values that they stand for."""
     fixed = double_centred(x.matrix, not bias)
@@ -66,6 +68,7 @@ def distance_correlation(name: str, x: Distances, y: Distances, codes: np.ndarra
     return replace(statistic, score=partial(_root, product.score), rounding=rounding)
 
 
+@serial_blas()
 def mantel(name: str, x: Distances, y: Distances, free: bool) -> Statistic:
     product = pair_product(_standardised(x), _standardised(y))
     rounding = Rounding(x.noise + y.noise, unit=1 / np.sqrt(len(x)))
@@ -92,8 +95,15 @@ def pseudo_f(distances: Distances, groups: Partition) -> tuple[Statistic, float]
     within = np.einsum("ij,ij->i", squares, same) @ (0.5 / groups.sizes[groups.codes])
     explained = 1 - within / total if total else 0.0
 
-    squares *= -0.5 / total if total else 0
-    product = label_product(double_centred(squares), np.diag(1 / groups.sizes), groups.codes)
+    squares *= 1 / total if total else 0
+    product = label_product(double_centred(squares) / -2, np.diag(1 / groups.sizes), groups.codes)
+    within_groups = Cost(float((groups.sizes**2).sum()), 48 * size)
+    if total and within_groups.nanoseconds < product.cost.nanoseconds:  # many groups, so few pairs within them
+        sizes = np.unique(groups.sizes[groups.sizes > 1])
+        places = [groups.segments.bounds[:-1][groups.sizes == s, None] + np.arange(s) for s in sizes]
+        product = Product(
+            partial(_share_between, squares, places, [np.full((s, s), 1 / s) for s in sizes]), within_groups
+        )
     statistic = Statistic(
         "pseudo-F",
         partial(_f, product.score, freedom, 64 * EPSILON * size),
@@ -116,7 +126,7 @@ def _standardised(distances: Distances) -> np.ndarray:
     centred = distances.matrix - distances.matrix.sum() / (size * (size - 1))
     np.fill_diagonal(centred, 0)
     norm = _norm(centred, distances.matrix, distances.noise)
-    return np.asarray(centred * (1 / norm if norm else 0))
+    return centred * (1 / norm if norm else 0)
 
 
 def _upper_panels(symmetric: np.ndarray) -> list[np.ndarray]:
@@ -147,6 +157,19 @@ def _quadratic_forms(
         right = rows[:, size - panel.shape[1] :]
         forms += xp.einsum("ij,ij->i", right @ panel.T, right[:, : len(panel)])
     return (constant(weights) @ forms.reshape(-1, count))[:, None]
+
+
+def _share_between(
+    squares: np.ndarray, places: list[np.ndarray], weights: list[np.ndarray], batch: Relabelled
+) -> Array:
+    """Each of `places` is (groups, size), for the groups of one size."""
+    backend, rows = batch.backend, batch.rows_by_group()
+    share = backend.xp.ones((len(rows), 1))
+    for own, weight in zip(places, weights, strict=True):
+        members = rows.take(backend.constant(own), axis=1).reshape(-1, len(weight))
+        sums = backend.pair_sums(members, backend.constant(weight), backend.constant(squares))
+        share -= sums.reshape(len(rows), -1).sum(axis=1, keepdims=True)
+    return share
 
 
 def _root(squares: Callable[[Any], Array], batch: Shuffled | Relabelled) -> Array:

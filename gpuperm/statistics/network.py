@@ -39,7 +39,7 @@ class Edges:
         step, total = ceil_div(backend.tile_values // 16, len(by_node)), xp.zeros(len(by_node))
         for part in (slice(start, start + step) for start in range(0, len(shares), step)):
             terms = getattr(xp, combine)(ends.take(sources[part], axis=0), ends.take(targets[part], axis=0))
-            total += shares[part] @ terms.astype(float, copy=False)
+            total += shares[part].dot(terms.astype(float, copy=False))
         return total
 
     def statistic(self, score: Any, noise: float) -> Statistic:
@@ -69,8 +69,8 @@ def _quotient(above: Array, below: Array, least: float) -> Array:
 
 def _numeric(values: np.ndarray, edges: Edges, batch: Shuffled) -> Array:
     xp, moved, margins = batch.backend.xp, batch.moved(values), batch.backend.constant(edges.margins)
-    means = moved @ margins
-    variances = xp.maximum((moved * moved) @ margins - means * means, 0)
+    means = moved.dot(margins)
+    variances = xp.maximum((moved * moved).dot(margins) - means * means, 0)
     covariance = edges.sums(batch.backend, "multiply", moved) - means.prod(axis=1)
     return _quotient(covariance, xp.sqrt(variances.prod(axis=1)) * (variances.min(axis=1) > 1e-13), 1e-13)
 

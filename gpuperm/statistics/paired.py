@@ -60,7 +60,7 @@ def t(differences: Sample, scheme: Flips) -> Statistic:
     )
 
 
-STATISTICS: dict[str, Callable[[Sample, Flips], Statistic]] = {
+STATISTICS: dict[str, Callable[..., Statistic]] = {
     "mean": mean,
     "median": order.signed_median,
     "t": t,

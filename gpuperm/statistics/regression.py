@@ -7,6 +7,7 @@ import numpy as np
 from gpuperm.arrangements.scheme import product_cost
 from gpuperm.arrangements.shuffles import Shuffled
 from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.backends.blas import serial_blas
 from gpuperm.designs.partition import Partition
 from gpuperm.statistics import linear
 from gpuperm.statistics.sample import Sample
@@ -20,6 +21,7 @@ class Model:
     An intercept for each of `absorbed` is fitted by centring.
     """
 
+    @serial_blas()
     def __init__(self, x: Sample, covariates: Sample | None, absorbed: Partition) -> None:
         self.absorbed = absorbed
         self.reduced, noise = _basis(covariates, absorbed, np.empty((0, len(x))), 0)
@@ -44,6 +46,7 @@ class Model:
             self.added[0] = self.basis[0] = self.added[0] * np.sign(length)
             self.slope = 1 / (abs(length) * data.scale[0])
 
+    @serial_blas()
     def statistic(self, y: Sample) -> Statistic:
         xp, data, tested = module_of(y.values), y.scaled(self.absorbed), len(self.added)
         residuals = _project_out(data.values, xp.asarray(self.reduced))
@@ -63,7 +66,7 @@ class Model:
             partial(_scores, self.basis, residuals, squares, floor, tested, self.freedom, signed),
             "centred" if signed else "upper",
             Rounding(2 * noise / np.sqrt(squares), growth=(tested / self.freedom, 2 if signed else 1)),
-            product_cost(*residuals.shape, len(self.basis)),
+            product_cost(len(y), len(squares), len(self.basis)),
             spread=varies,
             value=linear.ratio(effects[0], np.sqrt(variance))
             if signed

@@ -108,7 +108,7 @@ class Scaled:
 
 
 def power_of_two(magnitude: np.ndarray) -> np.ndarray:
-    return np.asarray(np.ldexp(0.5, np.frexp(magnitude)[1]))
+    return np.ldexp(0.5, np.frexp(magnitude)[1])
 
 
 def _shifted_into_range(parts: Sequence[Array]) -> Sequence[Array]:

@@ -1,16 +1,19 @@
 """Tables of counts: their statistics, and random tables at a cost that the total does not affect."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
 
+from gpuperm.arrangements.scheme import Cost
+from gpuperm.arrangements.simulations import Simulations
 from gpuperm.statistics.ties import EPSILON, Rounding
 
 NAMES = {"chi2": "chi-squared", "g": "G", "fisher": "-log probability of the table"}
 NUMPY_POPULATION = 10**9
 """NumPy's hypergeometric sampler takes fewer than this many of each kind."""
+PER_CELL = Cost(120, 40)
 SPARSE = 30
 """Up to this mean count SciPy's sampler is the faster, though it slows as the total grows."""
 
@@ -29,7 +32,7 @@ class Discrepancy:
         excess = counts - expected
         if self.name == "chi2":
             excess *= excess
-            return np.asarray((1 / self.expected) @ excess)[:, None]
+            return ((1 / self.expected) @ excess)[:, None]
         # The excesses sum to zero. Taking them off cell by cell keeps the terms small at any total.
         logs = np.log1p(excess / expected, out=np.zeros(excess.shape), where=counts > 0)
         half_g = (counts * logs - excess).sum(axis=0)
@@ -50,7 +53,7 @@ def stirling_rest(counts: np.ndarray) -> np.ndarray:
     rest = (scipy.special.gammaln(small + 1) - scipy.special.xlogy(small, small) + small).take(counts, mode="clip")
     large = counts[counts > 100].astype(float)
     rest[counts > 100] = np.log(2 * np.pi * large) / 2 + (1 - (1 - 2 / (7 * large**2)) / (30 * large**2)) / (12 * large)
-    return np.asarray(rest)
+    return rest
 
 
 def of_table(name: str, table: np.ndarray) -> Discrepancy:
@@ -59,12 +62,23 @@ def of_table(name: str, table: np.ndarray) -> Discrepancy:
     return Discrepancy(name, np.outer(rows.astype(float), columns).ravel() / total, constant)
 
 
-def random_tables(rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
-    """(cells, count), with both margins fixed."""
-    if rows.sum() <= SPARSE * len(rows) * len(columns):
-        return (
-            np.asarray(scipy.stats.random_table.rvs(rows, columns, size=count, random_state=rng)).reshape(count, -1).T
-        )
+def with_margins(rows: np.ndarray, columns: np.ndarray) -> Simulations:
+    """Random tables, as (cells, tables)."""
+    cells = len(rows) * len(columns)
+    if rows.sum() <= SPARSE * cells:  # costed as nothing, since SciPy holds the GIL and threads would not help
+        return Simulations(partial(_sparse_tables, rows, columns), Cost(0, 40) * cells, 10**4, one_by_one=True)
+    return Simulations(partial(_dense_tables, rows, columns), PER_CELL * cells, 2500)
+
+
+def with_total(total: int, shares: np.ndarray) -> Simulations:
+    return Simulations(partial(_multinomial, total, shares), PER_CELL * len(shares), 2500, one_by_one=True)
+
+
+def _sparse_tables(rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+    return np.reshape(scipy.stats.random_table.rvs(rows, columns, size=count, random_state=rng), (count, -1)).T
+
+
+def _dense_tables(rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
     tables = np.empty((len(rows), len(columns), count), dtype=np.int64)
     tables[-1] = columns[:, None]  # what is still to be dealt out
     for i, row_total in enumerate(rows[:-1]):
@@ -78,7 +92,7 @@ def random_tables(rows: np.ndarray, columns: np.ndarray, rng: np.random.Generato
     return tables.reshape(-1, count)
 
 
-def random_counts(total: int, shares: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+def _multinomial(total: int, shares: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.multinomial(total, shares, count).T
 
 
@@ -94,4 +108,4 @@ def hypergeometric(rng: np.random.Generator, good: np.ndarray, bad: np.ndarray, 
         enough = large & (good_below + bad_below >= wanted)
         taken, wanted = taken + good_below * ~enough, wanted - (good_below + bad_below) * ~enough
         good, bad = np.where(enough, [good_below, bad_below], [good - good_below, bad - bad_below])
-    return np.asarray(taken + rng.hypergeometric(good, bad, wanted))
+    return taken + rng.hypergeometric(good, bad, wanted)

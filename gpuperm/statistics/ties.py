@@ -42,4 +42,4 @@ class Rounding:
 
 def relative_noise(input_error: np.ndarray | float, arithmetic_error: np.ndarray | float, size: int) -> np.ndarray:
     """The noise in a sum of `size` terms, from errors that are shares of the terms' spread."""
-    return np.asarray(8 * input_error + 4 * np.sqrt(size) * arithmetic_error)
+    return 8 * input_error + 4 * np.sqrt(size) * arithmetic_error

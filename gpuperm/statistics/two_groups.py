@@ -52,7 +52,7 @@ def welch_t(sample: Sample, scheme: Relabellings) -> Statistic:
     return _t("Welch's t", score, data, variance, scheme, columns=2)
 
 
-STATISTICS: dict[str, Callable[[Sample, Relabellings], Statistic]] = {
+STATISTICS: dict[str, Callable[..., Statistic]] = {
     "mean": mean,
     "median": order.median_difference,
     "t": pooled_t,
@@ -99,7 +99,7 @@ def _t(
 
 def _difference(data: Scaled, scheme: Relabellings) -> np.ndarray:
     first, second = to_host(scheme.groups.means(data.values))
-    return np.asarray(first - second)
+    return first - second
 
 
 def _first_sums(values: Array, batch: Relabelled) -> Array:

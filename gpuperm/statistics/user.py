@@ -32,7 +32,7 @@ class Function:
     name: str
 
     @classmethod
-    def of(cls, function: Callable[..., Any], vectorised: bool | None = None) -> "Function":
+    def of(cls, function: object, vectorised: bool | None = None) -> "Function":
         if not callable(function):
             raise TypeError("`statistic` must be callable.")
         if vectorised is None:

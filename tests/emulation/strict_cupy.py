@@ -16,9 +16,10 @@ from tests.emulation import compiler
 
 real = importlib.import_module("cupy") if importlib.util.find_spec("cupy") else None
 NOT_IN_CUPY = {"where", "initial", "mode", "stable"}
-METHODS = (
-    "all any argmax astype copy cumsum max mean min prod ravel reshape sort std sum swapaxes take transpose var view"
-)
+METHODS = {"astype", "copy", "ravel", "reshape", "sort", "swapaxes", "take", "transpose", "view"}
+METHODS |= {"all", "any", "argmax", "cumsum", "dot", "max", "mean", "min", "prod", "std", "sum", "var"}
+transfers = []
+"""Every copy between host and device."""
 
 
 def unwrap(value, host_arrays=False):
@@ -53,12 +54,13 @@ class ndarray:  # noqa: N801 - CuPy's name
         self.hidden = hidden
 
     def get(self):
+        transfers.append("get")
         return self.hidden.copy()
 
     def __getattr__(self, name):
         if name in ("shape", "dtype", "ndim", "size", "itemsize", "nbytes", "T"):
             return wrap(getattr(self.hidden, name))
-        if name not in METHODS.split():
+        if name not in METHODS:
             raise AttributeError(name)
 
         def method(*arguments, **keywords):
@@ -99,8 +101,9 @@ for _name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshi
     _define(f"r{_name}", lambda right, left, apply=_operator: apply(left, right))
 for _name in ("lt", "le", "eq", "ne", "ge", "gt", "neg", "abs", "invert"):
     _define(_name, getattr(operator, _name))
-for _conversion in (bool, int, float, len):
-    _define(_conversion.__name__, _conversion)
+for _conversion in (bool, int, float):
+    _define(_conversion.__name__, lambda array, convert=_conversion: convert(wrap(array).get()))
+_define("len", len)
 
 
 @cache
@@ -108,6 +111,8 @@ def _function(name):
     original, theirs = getattr(np, name), getattr(real or np, name)
 
     def function(*arguments, **keywords):
+        if name in ("flatnonzero", "bincount"):  # the size of their result has to reach the host
+            transfers.append(name)
         if inspect.isfunction(theirs):
             inspect.signature(theirs).bind(*arguments, **keywords)
         else:
@@ -117,13 +122,14 @@ def _function(name):
 
     function.__signature__ = inspect.signature(theirs if inspect.isfunction(theirs) else function)
     if name == "add":
-        function.reduceat = partial(forward, np.add.reduceat)
+        function.reduceat, function.at = partial(forward, np.add.reduceat), partial(forward, np.add.at)
     return function
 
 
 def _asarray(value, dtype=None):
     if isinstance(value, ndarray):
         return value if dtype is None else value.astype(dtype)
+    transfers.append("put")
     return ndarray(np.array(value, dtype))
 
 
