@@ -17,7 +17,7 @@ def disassemble(file):
     nvrtc.compileProgram(program, [*launch.OPTIONS, "-arch=sm_90", "--ptxas-options=-v"])
     nvdisasm = next(path for path in files("nvidia-cuda-nvdisasm") if path.stem == "nvdisasm").locate()
     with tempfile.TemporaryDirectory() as folder:
-        (cubin := Path(folder, "kernels.cubin")).write_bytes(nvrtc.getCUBIN(program))
+        (cubin := Path(folder, "kernels.cubin")).write_bytes(nvrtc.getCUBIN(program) + b"\0")  # CuPy drops it
         return nvrtc.getProgramLog(program), subprocess.check_output([nvdisasm, "-c", cubin], text=True)
 
 

@@ -14,17 +14,18 @@ from tests import definition
 from tests.conftest import GPUS, emulated_cupy
 
 STREAM = Stream(key=2**63 + 12345, first=2**32 - 2, count=4)
+SANITIZERS = {"sanitized memory": "address,undefined", "sanitized threads": "thread"}
 WIDTHS = [1, 2, 31, 32, 33, 63, 65, *(64 * words + extra for words in launch.REGISTER_WORDS for extra in (-1, 0, 1))]
 SHAPES = [[size] for size in sorted({*WIDTHS, *(launch.SHORT_ROW + extra for extra in (-1, 0, 1))})]
 SHAPES += [[1] * 70, [2] * 40, [40] * 9, [3, 70, 1, 200, 64, 1, 45], [5, 1200, 2, 3000]]
 
 
-@pytest.fixture(params=["numpy", "plain", *GPUS, *(f"plain {gpu}" for gpu in GPUS), "address,undefined", "thread"])
+@pytest.fixture(params=["numpy", "plain", *GPUS, *(f"plain {gpu}" for gpu in GPUS), *SANITIZERS])
 def primitives(request, emulate):
     """Every implementation: tuned and plain, on NumPy and CuPy, and the kernels under sanitizers."""
     kind = request.param
-    if kind in ("address,undefined", "thread") or "emulated" in kind:
-        emulate(emulated_cupy(None if "emulated" in kind else kind))
+    if kind in SANITIZERS or "emulated" in kind:
+        emulate(emulated_cupy(SANITIZERS.get(kind)))
     tuned = open_backend("numpy" if kind in ("numpy", "plain") else "cuda")
     return Backend(tuned.xp) if "plain" in kind else tuned
 

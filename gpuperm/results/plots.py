@@ -92,8 +92,8 @@ def plot_calibration(pvalues: Any, ax: "Axes | None" = None) -> "Axes":
     ax.errorbar(
         centres, np.full(n_bins, expected), errors[:, None], fmt="none", ecolor=GUIDES, capsize=2, label="uniform, 95%"
     )
-    ax.set(xlabel="p-value", ylabel="data sets", xlim=(0, 1))
-    ax.legend(frameon=False)
+    ax.set(xlabel="p-value", ylabel="data sets", xlim=(0, 1), ylim=(0, 1.2 * max(counts.max(), expected + errors[1])))
+    ax.legend(frameon=False, loc="upper center")
     return ax
 
 

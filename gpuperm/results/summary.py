@@ -83,7 +83,7 @@ def _many_outcomes(result: "Result") -> list[str]:
     adjusted = None if result.pvalue_adjusted is None else result.pvalue_adjusted.ravel()
     lines = [f"{raw.size:,} outcomes, unadjusted" if adjusted is None else discoveries(result)]
     lines.append(f"{statistic_name(result)}, {_tail(result)}:")
-    for i in np.lexsort((raw, raw if adjusted is None else adjusted))[:LISTED]:
+    for i in np.lexsort((-np.abs(np.ravel(result.zscore)), raw, raw if adjusted is None else adjusted))[:LISTED]:
         name = f"column {i}" if result.about.names is None else result.about.names[i]
         lead = "" if adjusted is None else f"adjusted p = {adjusted[i]:.3g}, raw "
         lines.append(f"  {name}: {lead}p = {raw[i]:.3g}, statistic {number(statistic[i])}")
