@@ -76,6 +76,7 @@ class config:  # noqa: N801 - used like a function
         if unknown := changes.keys() - Changes.__annotations__.keys():
             raise TypeError(f"config has no setting {min(unknown)!r}")
         Settings(**changes)
+        self._entered = False
         self._layer = _Layer(changes, threading.get_ident(), weakref.ref(self))
         for layer in tuple(_layers):
             if layer.shared and layer.superseded():
@@ -84,24 +85,33 @@ class config:  # noqa: N801 - used like a function
 
     def __enter__(self) -> None:
         self._layer.remove()
-        self._layer.thread = threading.get_ident()
+        self._layer.thread, self._layer.shown = threading.get_ident(), False
         _layers.append(self._layer)
+        self._entered = True
 
     def __exit__(self, *exception: object) -> None:
         self._layer.remove()
 
+    def __repr__(self) -> str:
+        self._layer.shown = not self._entered
+        return f"config({', '.join(f'{name}={value!r}' for name, value in self._layer.changes.items())})"
+
 
 @dataclass(eq=False)
 class _Layer:
-    """One call of `config`. Other threads see it once no `with` can follow: when it is dropped."""
+    """One call of `config`. Other threads see it once no `with` can follow.
+
+    That is when its result is dropped, or is shown at a prompt, which then keeps it.
+    """
 
     changes: Changes
     thread: int
     call: "weakref.ref[config]"
+    shown: bool = False
 
     @property
     def shared(self) -> bool:
-        return self.call() is None and self in _layers  # in this order: a block leaves, then is dropped
+        return (self.shown or self.call() is None) and self in _layers  # in this order: a block leaves, then is dropped
 
     def superseded(self) -> bool:
         last = {name: layer for layer in tuple(_layers) if layer.shared for name in layer.changes}

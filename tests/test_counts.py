@@ -151,3 +151,26 @@ def test_series_match_by_label():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_frames_match_on_both_axes():
+    k, n = pd.DataFrame({"a": [1, 2], "b": [3, 4]}), pd.DataFrame({"b": [40, 30], "a": [20, 10]}, [1, 0])
+    assert_allclose(P.wilson(k, n).estimate, 0.1)
+    with pytest.raises(ValueError, match="frame and a series"):
+        P.wilson(k, k.sum(axis=1))
+
+
+def test_margins_are_noticed_under_several_levels():
+    a, b, c, d = np.random.default_rng(0).integers(2, size=(4, 99))
+    with pytest.raises(ValueError, match="totals"):
+        gp.table_test(pd.crosstab([a, b], [c, d], margins=True))
+
+
+def test_the_dtype_of_expected_loses_no_tie():
+    narrow, wide = (gp.goodness_of_fit_test([1, 9], np.array([0.3, 0.7], t), rng=1) for t in (np.float32, float))
+    assert narrow.pvalue == wide.pvalue
+
+
+def test_random_tables_cannot_be_enumerated():
+    with pytest.raises(ValueError, match="n_resamples must be finite"):
+        gp.goodness_of_fit_test([1, 9], n_resamples=np.inf)

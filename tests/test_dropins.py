@@ -4,6 +4,7 @@ from itertools import pairwise
 from math import inf
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
@@ -194,3 +195,27 @@ def test_bad_arguments_raise_what_scipy_raises(name, options):
         getattr(stats, name)((X, Y), contrast, **options)
     with pytest.raises(theirs.type):
         getattr(gp, name)((X, Y), contrast, **options)
+
+
+def test_a_design_follows_the_pandas_index():
+    frame = pd.DataFrame({"y": X + 100 * (np.arange(24) < 12), "site": np.arange(24) < 12, "arm": np.arange(24) % 2})
+    design, shuffled = gp.strata(frame.site), frame.y.sample(frac=1, random_state=0)
+    assert gp.bootstrap((shuffled,), np.mean, design=design).standard_error < 1
+    arms = [frame.y[frame.arm == arm] for arm in (0, 1)]
+    assert gp.permutation_test(arms, "mean", design=design).null_distribution.std() < 1
+    with pytest.raises(ValueError, match="pandas index"):
+        gp.bootstrap((shuffled.set_axis(shuffled.index + 1),), np.mean, design=design)
+
+
+def test_whole_data_do_not_round_the_null():
+    ours, theirs = (
+        test(np.uint8([1, 2, 3]), np.random.default_rng(1).normal, np.min, n_resamples=9).null_distribution
+        for test in (gp.monte_carlo_test, stats.monte_carlo_test)
+    )
+    assert_array_equal(ours, theirs)
+
+
+def test_a_scipy_result_is_bootstrapped_whole_but_tested_by_its_statistic():
+    options = {"paired": True, "method": "basic", "n_resamples": 20}
+    assert gp.bootstrap((X, Y), stats.ttest_ind, **options).bootstrap_distribution.shape == (2, 20)
+    assert gp.two_sample_test(X, Y, statistic=stats.ttest_ind).statistic == approx(stats.ttest_ind(X, Y).statistic)

@@ -122,3 +122,16 @@ def test_a_failed_fit_counts_against_significance_and_is_reported(monkeypatch):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("units", [lambda v: v / 10, lambda v: np.float32(v / 10), lambda v: v + 17 * 10**17])
+def test_one_per_stratum_in_any_units(units):
+    for tenths, groups, areas in [(np.rint(VALUES * 10), GROUPS, AREAS), ([1, 3, 2, 0], [1, 0, 1, 0], [0, 0, 1, 1])]:
+        whole = np.array(tenths, dtype=np.int64)
+        found, expected = (gp.one_per_stratum(v, groups, areas, rng=1) for v in (units(whole), whole))
+        assert found.share_nonnegative == expected.share_nonnegative
+
+
+def test_a_callable_gets_both_groups_in_one_order_of_strata():
+    data = [1, 10, 20, 20, 21, 11, 2], [0, 0, 0, 0, 1, 1, 1], list("abcccba")
+    assert set(gp.one_per_stratum(*data, statistic=lambda a, b: abs(a - b).max(), n_resamples=9).distribution) == {1}

@@ -212,3 +212,12 @@ def test_data_on_the_gpu(cupy, run):
     for field in ("pvalue", "pvalue_adjusted", "confidence_interval", "null_distribution"):
         if getattr(here, field) is not None:
             assert_allclose(getattr(there, field), getattr(here, field), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["t", "rank"])
+def test_cluster_means_disturb_no_other_cluster(backend, name):
+    cluster = np.arange(8).repeat([1, 900, 3, 40, 7, 2, 333, 5])
+    y = np.c_[np.full(len(cluster), 0.1), cluster * 5 % 8].astype(np.longdouble)
+    y[0, 1] = -np.inf if name == "rank" else 0
+    found = gp.group_test(y, cluster % 2, statistic=name, design=gp.clusters(cluster))
+    assert found.pvalue.tolist() == [1, gp.group_test(np.arange(8) * 5 % 8, np.arange(8) % 2, statistic=name).pvalue]

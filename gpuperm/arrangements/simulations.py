@@ -28,7 +28,7 @@ class Simulations(Scheme):
     ) -> None:
         """`one_by_one`: each resample is finished before the next is begun, so a chunk can stop early."""
         self.simulate, self.cost, self.one_by_one = simulate, cost, one_by_one
-        self.chunk = int(np.clip(2**23 // cost.bytes, 1, chunk))
+        self.chunk = max(chunk, 1)
 
     def batch(self, backend: Backend, source: Stream) -> np.ndarray:
         parts = []
@@ -56,6 +56,7 @@ class UserSimulations(Scheme):
     def _draw(self, chunk: int) -> list[Array]:
         if chunk != self._chunk:
             shapes = [(min(self._per_call, self.total - chunk * self._per_call), size) for size in self.sizes]
+            self._samples = []  # let go of the last chunk first
             drawn = [simulate(size=shape) for simulate, shape in zip(self.simulators, shapes, strict=True)]
             self._chunk, self._samples = chunk, [module_of(sample).asarray(sample) for sample in drawn]
             for sample, shape in zip(self._samples, shapes, strict=True):

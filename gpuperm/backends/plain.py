@@ -45,7 +45,9 @@ class Backend:
 
     def adopt(self, array: Array) -> Array:
         """The array, in this back end's memory."""
-        return to_host(array) if self.xp is np else self.xp.asarray(array)
+        if self.xp is np:
+            return to_host(array)
+        return self.xp.asarray(array, dtype=float if array.dtype == np.longdouble else None)
 
     def constant(self, array: Array) -> Array:
         """The same for an array that every batch needs: it is copied only once."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuperm.backends.arrays import Array, module_of
+from gpuperm.backends.arrays import Array, module_of, on_device
 from gpuperm.backends.segments import Segments
 
 
@@ -55,8 +55,13 @@ class Partition:
         """(sets, columns), of (rows, columns) values."""
         if len(self) == 1:
             return values.sum(axis=0, keepdims=True)
+        if not on_device(values):
+            return np.add.reduceat(values[self.order], self.segments.bounds[:-1], axis=0)
+        # CuPy's reduceat subtracts running totals, so one set's rounding or infinity would reach the others.
         xp = module_of(values)
-        return xp.add.reduceat(values[xp.asarray(self.order)], xp.asarray(self.segments.bounds[:-1]), axis=0)
+        sums = xp.zeros((len(self), values.shape[1]))
+        xp.add.at(sums, xp.asarray(self.codes), values)
+        return sums
 
     def means(self, values: Array) -> Array:
         return self.sums(values) / module_of(values).asarray(self.sizes)[:, None]

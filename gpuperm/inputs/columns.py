@@ -146,7 +146,7 @@ def real_array(data: Any, name: str) -> Array:
     items = values.ravel().tolist()
     if all(isinstance(item, Integral) and abs(int(item)) < 2**63 for item in items):
         return values.astype(np.int64)
-    return np.array([np.nan if _is_missing(item) else _as_typed(item) for item in items]).reshape(values.shape)
+    return np.array([np.nan if _is_missing(item) else _widened(item) for item in items]).reshape(values.shape)
 
 
 def as_array(data: Any, name: str) -> Array:
@@ -177,9 +177,12 @@ def as_array(data: Any, name: str) -> Array:
 def _stack_mixed(columns: list[np.ndarray]) -> np.ndarray:
     if not all(column.dtype.kind in "biuf" for column in columns):
         return np.stack([np.array(list(column), dtype=object) for column in columns], axis=1)
-    # By way of their shortest decimals, or a float32 0.1 would become 0.10000000149.
-    widened = [c.astype(str).astype(float) if c.dtype.kind == "f" and c.itemsize < 8 else c for c in columns]
-    return np.stack(widened, axis=1)
+    return np.stack([as_typed(column) for column in columns], axis=1)
+
+
+def as_typed(values: np.ndarray) -> np.ndarray:
+    """Narrow floats widened by way of their shortest decimals, or 0.1 would become 0.10000000149."""
+    return values.astype(str).astype(float) if values.dtype.kind == "f" and values.itemsize < 8 else values
 
 
 def _check_shape(values: Array, name: str, max_ndim: int) -> None:
@@ -230,7 +233,7 @@ def _is_number(item: object) -> bool:
     return isinstance(item, Real | Decimal | np.bool_)
 
 
-def _as_typed(number: Any) -> float:
+def _widened(number: Any) -> float:
     return float(str(number) if isinstance(number, np.floating) else number)
 
 

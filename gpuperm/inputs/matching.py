@@ -36,14 +36,18 @@ def match(columns: Sequence[Column], nan_policy: str = "raise") -> list[Column]:
 
 
 def aligned(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Any pandas objects among the arguments, in the row order of the first of them."""
-    indexed = {name: data for name, data in arguments.items() if hasattr(data, "iloc")}
-    rows = (
-        match([Column(name, np.arange(len(data)), index=data.index) for name, data in indexed.items()])
-        if indexed
-        else []
-    )
-    return arguments | {column.name: indexed[column.name].iloc[column.values] for column in rows}
+    """Any pandas objects among the arguments, in the order of the first of them."""
+    labelled = {name: data for name, data in arguments.items() if hasattr(data, "iloc")}
+    dimensions = {data.ndim for data in labelled.values()}
+    if len(dimensions) > 1:
+        raise ValueError(
+            f"{' and '.join(labelled)} mix a frame and a series, which could match its rows or its columns. "
+            "Pass the series as an array, shaped to broadcast."
+        )
+    for axis in range(max(dimensions, default=0)):
+        places = [Column(name, np.arange(data.shape[axis]), index=data.axes[axis]) for name, data in labelled.items()]
+        labelled = {own.name: labelled[own.name].take(own.values, axis) for own in match(places)}
+    return arguments | labelled
 
 
 def _in_order_of(column: Column, leader: Column) -> Column:

@@ -65,10 +65,21 @@ def samples(data: Iterable[Any], axis: int, least: int = 2) -> list[Array]:
         shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
     except ValueError:
         raise ValueError("Array shapes are incompatible for broadcasting.") from None
+    if 0 in shape:
+        raise ValueError("`data` is empty.")
     if any(array.shape[-1] < least for array in arrays):
         wanted = "two or more observations" if least == 2 else "an observation"
         raise ValueError(f"each sample in `data` must contain {wanted} along `axis`.")
     return [xp.ascontiguousarray(xp.broadcast_to(array, (*shape, array.shape[-1]))) for array in arrays]
+
+
+def observations(data: Iterable[Any], axis: int, sizes: list[int], paired: bool) -> columns.Column:
+    """What a design describes: the paired observations, or all end to end. They keep any pandas labels."""
+    given = list(data)[:1] if paired else list(data)
+    labels = [sample.axes[axis] for sample in given if hasattr(sample, "iloc") and axis < sample.ndim >= -axis]
+    index = labels[0].append(labels[1:]) if len(labels) == len(given) else None
+    rows = np.arange(sum(sizes[: len(given)]))
+    return columns.Column("data", rows, index=index if index is not None and len(index) == len(rows) else None)
 
 
 def floating(arrays: Iterable[Array]) -> np.dtype:

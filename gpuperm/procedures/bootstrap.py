@@ -15,7 +15,7 @@ from gpuperm.designs import Design
 from gpuperm.designs.partition import Partition
 from gpuperm.engine import bootstrap_intervals
 from gpuperm.inputs import scipy_style
-from gpuperm.procedures.request import check_design
+from gpuperm.procedures.request import Request
 from gpuperm.procedures.resampler import Resampler
 from gpuperm.results.resamples import BootstrapResult
 from gpuperm.results.tests import ConfidenceInterval
@@ -66,7 +66,10 @@ def bootstrap(
     if not len(data):
         raise ValueError("`data` must contain at least one sample.")
     samples = scipy_style.samples(data, axis)
-    units = _units([sample.shape[-1] for sample in samples], paired, design)
+    sizes = [sample.shape[-1] for sample in samples]
+    units = _units(
+        sizes, paired, Request(design=design).rows(scipy_style.observations(data, axis, sizes, paired)).design
+    )
     level, count, batch = float(confidence_level), scipy_style.resamples(n_resamples, 0), scipy_style.batch_size(batch)
     if not 0 <= level <= 1:
         raise ValueError(f"`confidence_level` must lie between 0 and 1, not {level}.")
@@ -143,11 +146,8 @@ def _units(sizes: list[int], paired: object, design: Design | None) -> list[Unit
     if paired and len(set(sizes)) > 1:
         raise ValueError("When `paired is True`, all samples must have the same length along `axis`")
     sizes = sizes[:1] if paired else sizes
-    check_design(design)
     if design is None:
         return [Units.rows(size) for size in sizes]
-    if len(design) != sum(sizes):
-        raise ValueError(f"design has {len(design)} rows, but the observations to resample number {sum(sizes)}")
     sample_of, (clusters, strata) = np.arange(len(sizes)).repeat(sizes), design.units
     if not clusters.is_constant(sample_of):
         raise ValueError("design has a cluster with rows in more than one sample; pass those with paired=True")

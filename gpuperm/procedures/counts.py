@@ -85,8 +85,8 @@ def goodness_of_fit_test(
         raise ValueError("expected must not be negative, nor zero for a category that has counts")
     if used.sum() < 2:
         raise ValueError("counts must have at least two categories that are expected to occur")
-    shares, observed = weights[used] / weights.sum(dtype=float), whole[used]
-    shares = shares.astype(float) / shares.sum(dtype=float)
+    weights, observed = columns.as_typed(weights[used]).astype(float), whole[used]
+    shares = weights / weights.sum()
     discrepancy = Discrepancy(statistic, shares * observed.sum())
     about = About("Goodness-of-fit test", "the counts arise in the expected proportions", "total fixed")
     result = _resampled(request, observed, discrepancy, tables.with_total(observed.sum(), shares), about)
@@ -95,7 +95,10 @@ def goodness_of_fit_test(
 
 def _refuse_margins(table: Any, counts: np.ndarray) -> None:
     for labels, lines in zip(getattr(table, "axes", ()), (counts, counts.T), strict=False):
-        if str(labels[-1]).lower() in ("all", "total") and (lines[-1] == lines[:-1].sum(axis=0)).all():
+        if (
+            str(labels.get_level_values(0)[-1]).lower() in ("all", "total")
+            and (lines[-1] == lines[:-1].sum(axis=0)).all()
+        ):
             raise ValueError(f"table holds its own totals ({labels[-1]!r}); leave the margins out")
 
 

@@ -93,7 +93,8 @@ def mixed_model_test(
         estimate=None if linear.slope is None else fit.coefficients[-1] * linear.slope * data.scale,
         observed=ratio,
     )
-    scheme = Simulations(partial(full.simulate, null_root[:, :, 0]), Cost(20, 32) * len(response), chunk=100)
+    chunk = min(100, 10**4 // len(response))
+    scheme = Simulations(partial(full.simulate, null_root[:, :, 0]), Cost(20, 32) * len(response), chunk)
     effects = "intercept and slope" if random_slope else "intercept"
     design = f"a random {effects} for each of {labels.values.max() + 1:,} groups; parametric bootstrap"
     about = About("Mixed-model test", "x has no fixed effect on y", design, predictors.contrast(tested))

@@ -24,6 +24,9 @@ from gpuperm.procedures import grouping, outcomes
 from gpuperm.procedures.problem import prepared
 from gpuperm.results.resamples import DrawsResult
 from gpuperm.statistics import user
+from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import Rounding
 
 
 def one_per_stratum(
@@ -77,39 +80,46 @@ def one_per_stratum(
     used = shared | (not options.flag(shared_only, "shared_only"))
     if not used.any():
         raise ValueError("none of the strata holds both groups; shared_only=False compares across strata")
-    members = [np.flatnonzero(used & (labels.values == group)) for group in (0, 1)]
-    cells = [Partition.by(stratum[rows]) for rows in members]
-    samples = [data.take(rows[own.order]).values for rows, own in zip(members, cells, strict=True)]
+    # Both groups list the strata in one order, with the shared ones first.
+    rows = np.flatnonzero(used)[np.lexsort((stratum[used], ~shared[used], labels.values[used]))]
+    cut = [int((labels.values[rows] == 0).sum())]
+    cells = [Partition.by(own) for own in np.split(stratum[rows], cut)]
     sizes = [len(own) for own in cells]
     schemes: list[Scheme] = [Picks(own.segments) for own in cells]
     if options.flag(equal_size, "equal_size"):
         schemes += [Shuffles(Layout.free(max(sizes))), Shuffles(Layout.free(2 * min(sizes)))]
 
-    function = user.Function.of(statistic) if callable(statistic) else user.named(statistic, 2, (2,))
-    seen = prepared(current, function, samples)
-    if seen.observed.ndim:
-        raise ValueError(f"statistic must return a single number, but gave shape {seen.observed.shape}")
-    gather, score = (
-        partial(_picked, samples if callable(statistic) else [s.astype(float) for s in samples]),
-        partial(_score, seen),
-    )
-    built = replace(seen.statistic(gather), score=score, cost=Cost(10, 48) * sum(sizes))
-    if not callable(statistic):
-        built = replace(built, score=partial(_both_steps, gather, score), gather=None)
+    built = _statistic(current, statistic, data.take(rows).values, cut, cells)
     job = Job(Together(*schemes), [Tile(slice(None), built)], key_of(seed))
     draws, ran_on = collect(current, job, 1, range(count), on_device(data.values))
-
-    draws[np.abs(draws) <= seen.rounding.tolerance(np.zeros(1), draws)] = 0
+    draws[np.abs(draws) <= built.rounding.tolerance(np.zeros(1), draws)] = 0
+    draws *= built.scale
     return DrawsResult(
         distribution=draws[:, 0],
         share_nonnegative=np.nan if np.isnan(draws).any() else float((draws >= 0).mean()),
         n_resamples=count,
         seed=seed,
         backend=ran_on,
-        statistic_name=f"{function.name} ({grouping.contrast(labels)})"
-        + (", less the same when relabelled" * equal_size),
+        statistic_name=f"{built.name} ({grouping.contrast(labels)})" + (", less the same when relabelled" * equal_size),
         design=f"one row from each of {sizes[0]} and {sizes[1]} strata" + f", cut to {min(sizes)}" * equal_size,
     )
+
+
+def _statistic(
+    current: settings.Settings, statistic: outcomes.StatisticName, values: Array, cut: list[int], cells: list[Partition]
+) -> Statistic:
+    """`values` hold the first group's rows up to `cut`, then the second's, each stratum by stratum."""
+    data = None if callable(statistic) else Sample.pooled([values[:, None]]).centred
+    samples = module_of(values).split(data.values[:, 0] if data else values, cut)
+    function = user.Function.of(statistic) if callable(statistic) else user.named(statistic, 2, (2,))
+    seen = prepared(current, function, [sample[own.first] for sample, own in zip(samples, cells, strict=True)])
+    if seen.observed.ndim:
+        raise ValueError(f"statistic must return a single number, but gave shape {seen.observed.shape}")
+    gather, score, cost = partial(_picked, samples), partial(_score, seen), Cost(10, 48) * sum(map(len, cells))
+    if data is None:
+        return replace(seen.statistic(gather), score=score, cost=cost)
+    rounding = Rounding(data.noise, unit=np.sqrt(data.squares / len(values)))
+    return Statistic(function.name, partial(_both_steps, gather, score), "anywhere", rounding, cost, scale=data.scale)
 
 
 def _picked(samples: list[Array], batches: list[Any]) -> list[Array]:

@@ -83,7 +83,7 @@ def permutation_test(
         raise ValueError(
             f"with permutation_type={kind!r}, all samples in `data` must have the same length along `axis`"
         )
-    rows = request.rows(Column("data", np.arange(sum(sizes) if kind == "independent" else sizes[0])))
+    rows = request.rows(scipy_style.observations(data, axis, sizes, paired=kind != "independent"))
 
     function = (
         user.named(statistic, len(samples), (2,))
@@ -102,6 +102,9 @@ def permutation_test(
 
 def in_scipy_types(result: Result, dtype: Any, samples: Sequence[Array]) -> Result:
     assert result.null_distribution is not None
+    with np.errstate(invalid="ignore"):
+        if np.dtype(dtype).kind != "f" and (result.null_distribution.astype(dtype) != result.null_distribution).any():
+            dtype = float  # whole for the data, but not for every resample
     return replace(
         result,
         statistic=np.asarray(result.statistic).astype(dtype)[()],

@@ -65,7 +65,8 @@ class Request:
         options.choice(self.adjust, "adjust", get_args(Adjust))
         if self.confidence_level is not None:
             options.confidence(self.confidence_level)
-        check_design(self.design)
+        if not isinstance(self.design, Design | None):
+            raise TypeError("design must come from strata(), clusters() or blocks(), such as strata(labels)")
 
     @cached_property
     def seed(self) -> int:
@@ -81,6 +82,8 @@ class Request:
         most = min(self.n_resamples, MAX_EXACT)
         if scheme.log_count() < math.log(most) + 1 and scheme.count() <= most:
             return scheme.count(), True
+        if self.n_resamples == scheme.log_count() == math.inf:
+            raise ValueError("n_resamples must be finite here, since these resamples cannot be enumerated")
         if self.n_resamples == math.inf:
             raise ValueError(
                 f"n_resamples=inf asks for all {describe_count(scheme.log_count())} arrangements, "
@@ -120,11 +123,6 @@ class Rows:
 
     def describe(self, free: str = "free permutation") -> str:
         return free if self.design is None else self.design.headline
-
-
-def check_design(design: object) -> None:
-    if not isinstance(design, Design | None):
-        raise TypeError("design must come from strata(), clusters() or blocks(), such as strata(labels)")
 
 
 def movable(design: Design, moving: str = "", values: Any = None) -> Layout:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -150,3 +150,6 @@ class ResamplesLast(user.Function):
         if not self.vectorised:
             values = values.transpose(*range(looped, values.ndim), *range(looped))
         return xp.moveaxis(values, -1, 0) if batched and values.ndim else values
+
+    def _value(self, returned: Any) -> Any:
+        return returned  # SciPy bootstraps every member of a result

@@ -62,8 +62,16 @@ class Sample:
 
     def means(self, sets: Partition) -> "Sample":
         """Each set's mean, with the error that it inherits and the rounding of its sum."""
-        slack = self.error + module_of(self.values).abs(self.values) * (2 * EPSILON)
-        return Sample(sets.means(self.values), sets.means(slack))
+        xp = module_of(self.values)
+        # About a member, so that equal values have exactly that mean.
+        origin = self.values[xp.asarray(sets.first)]
+        origin = xp.where(xp.isfinite(origin), origin, 0)
+        with np.errstate(invalid="ignore"):
+            means = origin + sets.means(self.values - origin[xp.asarray(sets.codes)])
+        if xp.isnan(means).any():
+            raise ValueError("values has both inf and -inf in one cluster, so its mean is undefined")
+        magnitude = sets.means(xp.where(xp.isfinite(self.values), xp.abs(self.values), 0))
+        return Sample(means, sets.means(self.error) + magnitude * xp.asarray(EPSILON * (1 + sets.sizes**0.5))[:, None])
 
     def on_host(self) -> "Sample":
         return Sample(to_host(self.values), to_host(self.error))

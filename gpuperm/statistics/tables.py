@@ -14,6 +14,7 @@ NAMES = {"chi2": "chi-squared", "g": "G", "fisher": "-log probability of the tab
 NUMPY_POPULATION = 10**9
 """NumPy's hypergeometric sampler takes fewer than this many of each kind."""
 PER_CELL = Cost(120, 40)
+CHUNK_CELLS = 200_000
 SPARSE = 30
 """Up to this mean count SciPy's sampler is the faster, though it slows as the total grows."""
 
@@ -66,12 +67,22 @@ def with_margins(rows: np.ndarray, columns: np.ndarray) -> Simulations:
     """Random tables, as (cells, tables)."""
     cells = len(rows) * len(columns)
     if rows.sum() <= SPARSE * cells:  # costed as nothing, since SciPy holds the GIL and threads would not help
-        return Simulations(partial(_sparse_tables, rows, columns), Cost(0, 40) * cells, 10**4, one_by_one=True)
-    return Simulations(partial(_dense_tables, rows, columns), PER_CELL * cells, 2500)
+        return Simulations(
+            partial(_sparse_tables, rows, columns),
+            Cost(0, 40) * cells,
+            min(10**4, CHUNK_CELLS // cells),
+            one_by_one=True,
+        )
+    return Simulations(partial(_dense_tables, rows, columns), PER_CELL * cells, min(2500, CHUNK_CELLS // cells))
 
 
 def with_total(total: int, shares: np.ndarray) -> Simulations:
-    return Simulations(partial(_multinomial, total, shares), PER_CELL * len(shares), 2500, one_by_one=True)
+    return Simulations(
+        partial(_multinomial, total, shares),
+        PER_CELL * len(shares),
+        min(2500, CHUNK_CELLS // len(shares)),
+        one_by_one=True,
+    )
 
 
 def _sparse_tables(rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:

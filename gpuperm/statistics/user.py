@@ -47,12 +47,16 @@ class Function:
         """Unless it is vectorised, it is called for each index of the first `looped` axes."""
         xp = module_of(samples[0])
         if self.vectorised:
-            return _real(xp, self.function(*samples, axis=-1))
+            return _real(xp, self._value(self.function(*samples, axis=-1)))
         shape = samples[0].shape[:looped]
         rows = zip(*(sample.reshape(-1, *sample.shape[looped:]) for sample in samples), strict=True)
-        values = [self.function(*row) for row in rows]
+        values = [self._value(self.function(*row)) for row in rows]
         stacked = _real(xp, values if xp is np else xp.stack([xp.asarray(value) for value in values]))
         return stacked.reshape(shape + stacked.shape[1:])
+
+    def _value(self, returned: Any) -> Any:
+        """One of SciPy's test results stands for its statistic."""
+        return getattr(returned, "statistic", returned)
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,7 @@ def swapped(samples: Sequence[Array], batch: Flipped) -> list[Array]:
 
 
 def _real(xp: Any, returned: Any) -> Array:
-    values = xp.asarray(getattr(returned, "statistic", returned))
+    values = xp.asarray(returned)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"statistic must return real numbers, not {values.dtype}")
     return values

@@ -50,7 +50,7 @@ class ndarray:  # noqa: N801 - CuPy's name
     def __init__(self, hidden):
         if hidden.flags.owndata and hidden.nbytes > self.largest:
             raise MemoryError(f"Out of memory allocating {hidden.nbytes:,} bytes")
-        assert hidden.dtype.kind in "biuf"
+        assert hidden.dtype.char in "?bBhHiIlLqQefd"
         self.hidden = hidden
 
     def get(self):
@@ -122,8 +122,14 @@ def _function(name):
 
     function.__signature__ = inspect.signature(theirs if inspect.isfunction(theirs) else function)
     if name == "add":
-        function.reduceat, function.at = partial(forward, np.add.reduceat), partial(forward, np.add.at)
+        function.reduceat, function.at = partial(forward, _reduceat), partial(forward, np.add.at)
     return function
+
+
+def _reduceat(array, indices, axis):
+    """As CuPy does it, from running totals."""
+    totals = np.insert(array.cumsum(axis), 0, 0, axis)
+    return np.diff(totals.take([*indices, array.shape[axis]], axis), axis=axis)
 
 
 def _asarray(value, dtype=None):
