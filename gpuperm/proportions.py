@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from gpuperm.backends.arrays import to_host
-from gpuperm.inputs import columns, options
+from gpuperm.inputs import containers, options
 from gpuperm.inputs.counts import count_array
 from gpuperm.inputs.matching import aligned
 from gpuperm.results import plots
@@ -121,7 +121,7 @@ def plot(
     share, low, high = map(np.atleast_1d, _wilson(_read(k=k, n=n), confidence_level, False))
     if x is None:
         x = k.index if hasattr(k, "iloc") else np.arange(len(share))
-    places = to_host(columns.as_array(aligned({"k": k, "x": x})["x"], "x"))
+    places = to_host(containers.as_array(aligned({"k": k, "x": x})["x"], "x"))
     if share.ndim > 1 or places.shape != share.shape:
         raise ValueError(
             f"k and x must be one-dimensional and of one length, but have shapes {share.shape} and {places.shape}"
@@ -136,7 +136,7 @@ Estimate = tuple[np.ndarray, np.ndarray, np.ndarray]
 def _read(**given: Any) -> list[np.ndarray]:
     """Pairs of k and n, and perhaps a p, as floats of one shape."""
     arrays = {
-        name: to_host(columns.real_array(data, name)) if name == "p" else count_array(data, name)
+        name: to_host(containers.real_array(data, name)) if name == "p" else count_array(data, name)
         for name, data in aligned(given).items()
     }
     try:

@@ -188,3 +188,11 @@ def test_networks_stay_sparse():
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call(distances(X))
+
+
+def test_a_labelled_design_follows_the_nodes():
+    graph, blocks = nx.karate_club_graph(), pd.Series(np.arange(34) // 9)
+    found, expected = (
+        gp.assortativity_test(graph, "club", design=gp.strata(b), rng=1) for b in (blocks[::-1], blocks.to_numpy())
+    )
+    assert found.null_mean == expected.null_mean

@@ -197,3 +197,23 @@ def test_a_perfect_fit():
     assert gp.paired_test([0.3] * 5, statistic="t").pvalue == 2 / 32
     assert gp.regression_test(np.arange(5) * 0.3, np.arange(5)).pvalue == approx(2 / 120)
     assert gp.group_test([1, 1, 2, 2, 3, 3], list("aabbcc")).pvalue == approx(6 / 90)
+
+
+def test_perfect_fits_tie_whatever_the_covariates_explain():
+    design = gp.strata([0, 0, 1, 1, 1, 1])
+    result = gp.regression_test([0, 0, 0, 1, 0, 1], [1, 1, 0, 1, 0, 1], [1, 2, 3, 3, 2, 1], design=design)
+    assert result.pvalue == approx(2 / 48)
+
+
+def test_ranks_resolve_small_differences_at_a_large_offset():
+    seconds = 1.7e9 + np.array([0, 10, 1e6])
+    assert gp.two_sample_test(seconds + 1e-4, seconds + 3e-4, statistic="rank").statistic == 3
+
+
+def test_welchs_f_of_groups_far_apart():
+    groups = np.arange(15) % 3
+    y = np.random.default_rng(0).normal(size=15) + 1e8 * groups
+    variances, means = (np.array([f(y[groups == g]) for g in range(3)]) for f in (stats.tvar, np.mean))
+    shares = 1 / variances / (1 / variances).sum()
+    expected = 5 / variances @ (means - shares @ means) ** 2 / 2 / (1 + ((1 - shares) ** 2).sum() / 16)
+    assert gp.group_test(y, groups, statistic="welch").statistic == approx(expected)

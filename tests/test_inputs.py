@@ -176,3 +176,38 @@ def test_bad_arguments_are_named(changes, error, message):
 def test_two_samples_take_no_design():
     with pytest.raises(TypeError, match="group_test"):
         gp.two_sample_test(VALUES[:9], VALUES[9:], design=gp.strata(SITES))
+
+
+def test_a_frame_of_one_column_keeps_its_categories():
+    backwards = ["b", "a"]
+    for frame in (
+        pd.DataFrame({"g": pd.Categorical(GROUPS, backwards)}),
+        pl.DataFrame({"g": pl.Series(GROUPS, dtype=pl.Enum(backwards))}),
+    ):
+        assert answer(groups=frame).expected == answer(order=backwards)
+
+
+def test_nullable_frames_keep_their_ties():
+    x, y = (pd.DataFrame({"a": v, "b": v}) for v in ([0.1, 0.2, 0.3, 0.7, 0.5, 1.1], [0.2, 0.1, 0.4, 0.6, 0.2, 1.0]))
+    narrow = gp.paired_test(x.astype("Float32"), y.astype("Float32"), statistic="rank")
+    assert (narrow.pvalue == gp.paired_test(x, y, statistic="rank").pvalue).all()
+
+
+def test_large_integers_are_never_merged():
+    large = 17 * 10**17 + VALUES
+    ids = pd.Series([None, *(17 * 10**17 + (GROUPS == "b")).tolist()], dtype="Int64")
+    assert answer([0, *VALUES], ids, [0, *SITES], nan_policy="omit").expected == answer()
+    for values in (pd.DataFrame({"t": large, "x": VALUES / 7}), pd.Series([None, *large[1:].tolist()], dtype="Int64")):
+        with pytest.raises(ValueError, match="values has integers too large"):
+            answer(values, nan_policy="omit")
+
+
+def test_dates_are_labels_but_not_regressors():
+    days = pd.Series(pd.to_datetime(np.where(GROUPS == "a", "2020-01-01", "2021-01-01"))).astype("M8[ns]")
+    assert answer(groups=days, order=sorted(set(days))).expected == answer()
+    with pytest.raises(TypeError, match="x holds dates"):
+        gp.regression_test(VALUES, days)
+
+
+def test_a_list_of_arrays_is_columns():
+    assert gp.strata([GROUPS, SITES]).count() == gp.strata(np.char.add(GROUPS, SITES.astype(str))).count()

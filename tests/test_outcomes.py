@@ -119,3 +119,19 @@ def test_too_few_arrangements_give_an_unbounded_interval():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("statistic", ["mean", "t", "welch"])
+def test_the_interval_is_of_the_effect_within_confounded_strata(statistic):
+    y = np.array([5, 6, 7, 5.5, 6.5, 1, 2, 105, 106, 101, 102, 100, 101.5, 100.5])
+    groups, sites = list("aaaaabbaabbbbb"), gp.strata(np.arange(14) // 7)
+    result = gp.group_test(y, groups, statistic=statistic, design=sites, confidence_level=0.95)
+    assert result.confidence_interval == pytest.approx((3.5, 5.5), abs=0.3 * (statistic == "welch"))
+    assert "within the design's strata" in str(result)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_on_discrete_data_the_interval_holds_zero_unless_the_test_rejects(seed):
+    x, y = np.random.default_rng(seed).integers(1, 4, (2, 12)) + np.outer([1, 0], np.arange(12) % 2)
+    result = gp.two_sample_test(x, y, two_sided="doubled", confidence_level=0.95, **RUN)
+    assert (result.confidence_interval.low <= 0 <= result.confidence_interval.high) == (result.pvalue > 0.05)

@@ -234,8 +234,8 @@ def test_config_is_shared_as_a_call_and_private_as_a_block():
                 assert (settings.current().workers, elsewhere()) == (7, 5)
             assert settings.current().progress is None
         assert settings.current().workers == 5
-        assert repr(shown_at_a_prompt := gp.config(workers=6)) == "config(workers=6)"
-        assert elsewhere() == 6
+        shown_at_a_prompt = gp.config(workers=6)
+        assert (repr(shown_at_a_prompt), elsewhere()) == ("config(workers=6)", 6)
         del shown_at_a_prompt
     finally:
         gp.config(workers=None)

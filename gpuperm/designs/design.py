@@ -9,7 +9,7 @@ import numpy as np
 from gpuperm.designs import tree
 from gpuperm.designs.layout import Layout, describe_count
 from gpuperm.designs.partition import Partition
-from gpuperm.inputs import columns, options
+from gpuperm.inputs import columns, containers, options
 from gpuperm.inputs.matching import match
 from gpuperm.limits import MAX_DEPTH, require_at_most
 
@@ -169,7 +169,7 @@ def blocks(tree: Any) -> Design:
 
 
 def _label_columns(data: Any, name: str) -> list[columns.Column]:
-    return [columns.labels(*column) for column in columns.split(data, name)]
+    return [columns.labels(*column) for column in containers.split(data, name)]
 
 
 def _combinations(parts: list[columns.Column]) -> Partition:

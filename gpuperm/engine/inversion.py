@@ -11,24 +11,34 @@ PASSES = 8
 
 
 def invert(
-    pvalues: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], estimate: float, unit: float, level: float
+    pvalues: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], guess: float, unit: float, level: float
 ) -> tuple[float, float]:
     """`pvalues` gives each shift's "greater" and "less" p-value; `unit` is about a standard error."""
     critical = (1 - level) / 2 * (1 + 1e-12)  # a p-value equal to it rejects, however 1 - level was rounded
-    directions = np.array([[-unit], [unit]])
 
-    def last_accepted(distances: np.ndarray) -> np.ndarray:
-        greater, less = pvalues((estimate + directions * distances).ravel())
-        accepted = np.array([greater[:GRID], less[GRID:]]) > critical
-        return (accepted * np.arange(1, GRID + 1)).max(axis=1)
+    def outermost(shifts: np.ndarray) -> np.ndarray:
+        """Each row runs inwards from one end. Finds its first shift that is not rejected on that side."""
+        greater, less = (p.reshape(shifts.shape) for p in pvalues(shifts.ravel()))
+        return (np.c_[[greater[0], less[1]], [1, 1]] > critical).argmax(axis=1)
 
-    ends = np.arange(2)
-    edges = np.tile(np.r_[0, 4.0 ** np.arange(-2, GRID - 2), math.inf], (2, 1))
-    found = last_accepted(edges[:, 1:-1])
-    unbounded = found == GRID
-    found[unbounded] = 0
+    reach = unit * 4.0 ** np.arange(-2, GRID - 2)
+    shifts = guess + np.outer([1, -1], np.r_[-reach[::-1], 0, reach])
+    found, ends = outermost(shifts), np.arange(2)
+    unbounded, found = found == 0, np.clip(found, 1, 2 * GRID)
     for _ in range(0 if unbounded.all() else PASSES):
-        edges = np.linspace(edges[ends, found], edges[ends, found + 1], GRID + 2, axis=1)
-        found = last_accepted(edges[:, 1:-1])
-    low, high = estimate + directions[:, 0] * np.where(unbounded, math.inf, edges[ends, found])
-    return float(low), float(high)
+        shifts = np.linspace(shifts[ends, found - 1], shifts[ends, found], GRID + 2, axis=1)
+        found = 1 + outermost(shifts[:, 1:-1])
+    low, high = map(_rounded_outwards, shifts[ends, found - 1].tolist(), shifts[ends, found].tolist())
+    return -math.inf if unbounded[0] else low, math.inf if unbounded[1] else high
+
+
+def _rounded_outwards(rejected: float, accepted: float) -> float:
+    """The end belongs to the interval, and for discrete data it is a round number such as 0."""
+    width = accepted - rejected
+    if not width:
+        return accepted
+    digits = -math.ceil(math.log10(10 * abs(width)))
+    nearest = round(accepted, digits) + 0.0  # not -0.0
+    return (
+        nearest if (nearest - accepted) / width <= 1 else round(nearest - math.copysign(10.0**-digits, width), digits)
+    )

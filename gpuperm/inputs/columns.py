@@ -1,19 +1,15 @@
 """One row-wise argument, read as numbers or as labels."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from importlib import import_module
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy
 
-from gpuperm.backends.arrays import Array, module_of, on_device, to_host
+from gpuperm.backends.arrays import Array, module_of, to_host
+from gpuperm.inputs.containers import as_array, holds_numbers, is_categorical, is_frame, is_missing, real_array, split
 from gpuperm.limits import MAX_OUTCOMES, MAX_ROWS, require_at_most
-
-_DLPACK_CUDA = 2
 
 
 @dataclass(frozen=True)
@@ -63,12 +59,13 @@ def numbers(data: Any, name: str, *, max_ndim: int = 1, infinite: bool = False) 
     _check_shape(values, name, max_ndim)
     if values.dtype.kind == "f" and not infinite and module_of(values).isinf(values).any():
         raise ValueError(f"{name} contains inf; only statistics of ranks can use it")
-    headers = tuple(data.columns) if _is_frame(data) else None
+    headers = tuple(data.columns) if is_frame(data) else (data.name,) if getattr(data, "name", None) else None
     return Column(name, values, index=_index_of(data), headers=headers)
 
 
 def labels(data: Any, name: str) -> Column:
     """Codes in a categorical's own order, or else in sorted order."""
+    data = _lone_column(data)
     values = to_host(as_array(data, name))
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -76,7 +73,7 @@ def labels(data: Any, name: str) -> Column:
     if values.dtype == object:
         items = values.tolist()
         try:
-            levels = [item for item in dict.fromkeys(items) if not _is_missing(item)]
+            levels = [item for item in dict.fromkeys(items) if not is_missing(item)]
         except TypeError as error:
             raise TypeError(f"{name} holds something that cannot be a label: {error}") from None
         levels = _in_order(levels, _categories(data))
@@ -85,18 +82,24 @@ def labels(data: Any, name: str) -> Column:
     else:
         present = values == values
         distinct = np.unique(values[present])
-        levels, codes = distinct.tolist(), np.where(present, np.searchsorted(distinct, values), -1)
+        codes = np.where(present, np.searchsorted(distinct, values), -1)
+        if distinct.dtype.kind == "M" and (distinct == distinct.astype("M8[us]")).all():
+            distinct = np.asarray(distinct, "M8[us]" if distinct.dtype == "M8[ns]" else None)  # ns lists as integers
+        levels = distinct.tolist()
     return Column(name, codes, levels, _index_of(data))
 
 
 def numbers_or_labels(data: Any, name: str, *, max_ndim: int = 1) -> Column:
+    data = _lone_column(data)
     values = as_array(data, name)
-    if _categories(data) is None and (values.shape[1:] not in ((), (1,)) or _holds_numbers(values)):
+    if values.dtype.kind in "mM":
+        raise TypeError(f"{name} holds dates or durations. Convert them to numbers, or to a categorical.")
+    if not is_categorical(data) and (values.shape[1:] not in ((), (1,)) or holds_numbers(values)):
         return numbers(data, name, max_ndim=max_ndim)
     column = labels(data, name)
     assert column.levels is not None
     numeric = np.array([_reads_as_number(level) for level in column.levels] + [False])
-    if _categories(data) is None and numeric[column.values].sum() > (column.values >= 0).sum() / 2:
+    if not is_categorical(data) and numeric[column.values].sum() > (column.values >= 0).sum() / 2:
         odd = [level for level, is_number in zip(column.levels, numeric, strict=False) if not is_number]
         raise ValueError(
             f"{name} is text that is mostly numbers{f' (but for {odd[0]!r})' if odd else ''}. "
@@ -117,72 +120,6 @@ def square(column: Column, size: int) -> Column:
         if (np.sort(places) == np.arange(size)).all():  # the same labels, maybe in another order
             values = values[:, places.argsort()]
     return replace(column, values=values, square=True)
-
-
-def split(data: Any, name: str) -> Iterator[tuple[Any, str]]:
-    """The columns of a frame, a mapping, a matrix or a list of arrays, each with a name."""
-    if _is_frame(data):
-        columns = data.items() if hasattr(data, "items") else zip(data.columns, data, strict=True)
-    elif isinstance(data, Mapping):
-        columns = data.items()
-    elif isinstance(data, list | tuple) and data and all(map(_is_named_series, data)):
-        columns = ((series.name, series) for series in data)
-    elif (values := as_array(data, name)).ndim == 2:
-        columns = enumerate(values.T)
-    else:
-        yield data, name
-        return
-    for header, column in columns:
-        yield column, f"{name}[{header!r}]"
-
-
-def real_array(data: Any, name: str) -> Array:
-    values = as_array(data, name)
-    if not _holds_numbers(values):
-        odd = next((item for item in to_host(values).flat if not _is_number(item) and not _is_missing(item)), None)
-        raise TypeError(f"{name} must hold real numbers, not {odd!r}")
-    if values.dtype != object:
-        return values
-    items = values.ravel().tolist()
-    if all(isinstance(item, Integral) and abs(int(item)) < 2**63 for item in items):
-        return values.astype(np.int64)
-    return np.array([np.nan if _is_missing(item) else _widened(item) for item in items]).reshape(values.shape)
-
-
-def as_array(data: Any, name: str) -> Array:
-    """Any array-like as a NumPy or CuPy array, uncopied if possible. Masked entries become missing."""
-    if on_device(data) or type(data) is np.ndarray:
-        return data
-    if np.ma.isMaskedArray(data):
-        if data.dtype.kind == "f" or not np.ma.is_masked(data):
-            return np.where(np.ma.getmaskarray(data), np.nan, data.data) if np.ma.is_masked(data) else data.data
-        return np.where(data.mask, np.array(None), data.data.astype(object))
-    if _is_frame(data) and len(set(map(str, data.dtypes))) > 1:
-        return _stack_mixed([as_array(*column) for column in split(data, name)])
-    if hasattr(data, "to_numpy"):
-        return np.asarray(data.to_numpy(), dtype=None if _categories(data) is None else object)
-    if hasattr(data, "__dlpack_device__"):
-        data = data.detach() if hasattr(data, "detach") else data
-        return (import_module("cupy") if data.__dlpack_device__()[0] == _DLPACK_CUDA else np).from_dlpack(data)
-    if data is None or isinstance(data, str | bytes | Mapping | Set | Iterator) or scipy.sparse.issparse(data):
-        raise TypeError(f"{name} must be an array, a list or a frame, not {type(data).__name__}")
-    try:
-        values = np.asarray(data)
-    except ValueError:
-        raise ValueError(f"{name} has rows of unequal length") from None
-    # NumPy would turn a NaN among strings into the string "nan".
-    return np.array(data, dtype=object) if values.dtype.kind in "US" else values
-
-
-def _stack_mixed(columns: list[np.ndarray]) -> np.ndarray:
-    if not all(column.dtype.kind in "biuf" for column in columns):
-        return np.stack([np.array(list(column), dtype=object) for column in columns], axis=1)
-    return np.stack([as_typed(column) for column in columns], axis=1)
-
-
-def as_typed(values: np.ndarray) -> np.ndarray:
-    """Narrow floats widened by way of their shortest decimals, or 0.1 would become 0.10000000149."""
-    return values.astype(str).astype(float) if values.dtype.kind == "f" and values.itemsize < 8 else values
 
 
 def _check_shape(values: Array, name: str, max_ndim: int) -> None:
@@ -206,39 +143,18 @@ def _in_order(levels: list[Any], categories: list[Any] | None) -> list[Any]:
 
 
 def _categories(data: Any) -> list[Any] | None:
-    """Those of a pandas categorical or a Polars enum."""
-    categories = getattr(getattr(data, "dtype", None), "categories", None)
-    return list(categories) if hasattr(categories, "to_list") else None  # type: ignore[arg-type]
+    """In order, for a pandas categorical or a Polars enum."""
+    categories = data.dtype.categories if is_categorical(data) else None
+    return categories.to_list() if categories is not None and hasattr(categories, "to_list") else None
+
+
+def _lone_column(data: Any) -> Any:
+    """A frame of one column stands for that column, whose dtype says more."""
+    return next(split(data, ""))[0] if is_frame(data) and len(data.columns) == 1 else data
 
 
 def _index_of(data: Any) -> Any:
     return data.index if hasattr(data, "iloc") else None
-
-
-def _is_frame(data: Any) -> bool:
-    return hasattr(data, "dtypes") and getattr(data, "ndim", 2) == 2 and hasattr(data, "columns")
-
-
-def _is_named_series(data: Any) -> bool:
-    return hasattr(data, "to_numpy") and hasattr(data, "name")
-
-
-def _holds_numbers(values: Array) -> bool:
-    if values.dtype != object:
-        return values.dtype.kind in "biuf"
-    return all(_is_number(item) or _is_missing(item) for item in values.flat)
-
-
-def _is_number(item: object) -> bool:
-    return isinstance(item, Real | Decimal | np.bool_)
-
-
-def _widened(number: Any) -> float:
-    return float(str(number) if isinstance(number, np.floating) else number)
-
-
-def _is_missing(item: object) -> bool:
-    return item is None or type(item).__name__ in ("NAType", "MaskedConstant") or bool(item != item)
 
 
 def _reads_as_number(level: object) -> bool:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from gpuperm.backends.arrays import to_host
-from gpuperm.inputs import columns
+from gpuperm.inputs import columns, containers
 from gpuperm.limits import MAX_COUNT, require_at_most
 
 
 def count_array(data: Any, name: str) -> np.ndarray:
     """Of any shape, as int64."""
-    values = to_host(columns.real_array(data, name)).astype(float)
+    values = to_host(containers.real_array(data, name)).astype(float)
     for fault, found in {
         "missing or infinite": ~np.isfinite(values),
         "negative": values < 0,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm.backends.arrays import Array, module_of
-from gpuperm.inputs import columns, options
+from gpuperm.inputs import columns, containers, options
 from gpuperm.limits import MAX_RESAMPLES, require_at_most
 
 
@@ -95,6 +95,6 @@ def all_finite(arrays: Iterable[Array]) -> bool:
 def _array(sample: Any) -> Array:
     """Numbers as numbers, with NaN for what is missing. Anything else is the statistic's business."""
     try:
-        return columns.real_array(sample, "data")
+        return containers.real_array(sample, "data")
     except TypeError:
         return np.asarray(sample)

@@ -9,7 +9,7 @@ import scipy
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.simulations import Simulations
 from gpuperm.engine.two_by_two import TwoByTwo
-from gpuperm.inputs import columns, options
+from gpuperm.inputs import columns, containers, options
 from gpuperm.inputs.counts import count_column
 from gpuperm.inputs.matching import match
 from gpuperm.procedures.problem import Problem
@@ -85,7 +85,7 @@ def goodness_of_fit_test(
         raise ValueError("expected must not be negative, nor zero for a category that has counts")
     if used.sum() < 2:
         raise ValueError("counts must have at least two categories that are expected to occur")
-    weights, observed = columns.as_typed(weights[used]).astype(float), whole[used]
+    weights, observed = containers.as_typed(weights[used]).astype(float), whole[used]
     shares = weights / weights.sum()
     discrepancy = Discrepancy(statistic, shares * observed.sum())
     about = About("Goodness-of-fit test", "the counts arise in the expected proportions", "total fixed")

@@ -15,7 +15,7 @@ from gpuperm.inputs.columns import Column
 from gpuperm.limits import require_memory
 from gpuperm.procedures import grouping
 from gpuperm.procedures.problem import Problem
-from gpuperm.procedures.request import Options, Request
+from gpuperm.procedures.request import Options, Request, require_movement
 from gpuperm.procedures.testing import run_test
 from gpuperm.results.tests import About, PermanovaResult, Result, extended
 from gpuperm.statistics import multivariate
@@ -63,6 +63,7 @@ def independence_test(
         raise ValueError(f"x and y must have at least {2 if bias else 4} rows, but have {len(rows)}")
     first, second = rows.columns
     layout = rows.layout("y", None if second.square else second.values)
+    require_movement(layout, "x", None if first.square else first.values[layout.order])
     fixed, (moving, codes) = (
         _distances(first.take(layout.order), metrics[0]),
         _few_or_all(second.take(layout.order), metrics[1]),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.inputs import columns
+from gpuperm.inputs import containers
 from gpuperm.inputs.columns import Column
 
 
@@ -16,7 +16,7 @@ def ordered(groups: Column, order: Any = None) -> Column:
         raise ValueError(f"{groups.name} must hold at least two groups, but holds only {groups.levels[0]!r}")
     if order is None:
         return groups
-    given = columns.as_array(order, "order").tolist()
+    given = containers.as_array(order, "order").tolist()
     if not isinstance(given, list) or len(given) != len(groups.levels) or set(given) != set(groups.levels):
         raise ValueError(f"order must list each of the groups once: {_listed(groups)}. It is {given!r}")
     place = {level: code for code, level in enumerate(given)}

@@ -8,6 +8,7 @@ import scipy
 
 from gpuperm.arrangements.relabellings import Relabellings
 from gpuperm.arrangements.shuffles import Shuffles
+from gpuperm.designs import Design
 from gpuperm.inputs import columns
 from gpuperm.inputs import options as check
 from gpuperm.inputs.columns import Column
@@ -42,7 +43,7 @@ def assortativity_test(graph: Any, attribute: Any, *, statistic: str = "auto", *
     request = Request.of(options)
     check.choice(statistic, "statistic", ("auto", "numeric", "categorical"))
     if hasattr(graph, "adj") and hasattr(graph, "is_directed"):
-        adjacency, nodes, attribute = _from_networkx(graph, attribute)
+        adjacency, nodes, attribute = _from_networkx(graph, attribute, request.design)
     else:
         adjacency, nodes = _from_matrix(graph)
     read = {"auto": columns.numbers_or_labels, "numeric": columns.numbers, "categorical": columns.labels}[statistic]
@@ -87,7 +88,7 @@ def _from_matrix(graph: Any) -> tuple[Any, Column]:
     return (adjacency > 0).astype(float), Column("graph", np.arange(adjacency.shape[0]), index=index)
 
 
-def _from_networkx(graph: Any, attribute: Any) -> tuple[Any, Column, Any]:
+def _from_networkx(graph: Any, attribute: Any, design: Design | None) -> tuple[Any, Column, Any]:
     import networkx
 
     nodes, index = list(graph), None
@@ -97,7 +98,7 @@ def _from_networkx(graph: Any, attribute: Any) -> tuple[Any, Column, Any]:
             raise ValueError(f"attribute {name!r} is set on no node of the graph")
     if isinstance(attribute, Mapping):
         attribute = [attribute.get(node) for node in nodes]
-    elif hasattr(attribute, "iloc"):
+    if hasattr(attribute, "iloc") or (design is not None and design.index is not None):
         import pandas as pd
 
         index = pd.Index(nodes, tupleize_cols=False)

@@ -18,7 +18,7 @@ from gpuperm.designs.layout import Layout
 from gpuperm.designs.partition import Partition
 from gpuperm.engine.job import Job, Tile
 from gpuperm.engine.runner import collect
-from gpuperm.inputs import columns, options
+from gpuperm.inputs import columns, containers, options
 from gpuperm.inputs.matching import match
 from gpuperm.procedures import grouping, outcomes
 from gpuperm.procedures.problem import prepared
@@ -68,7 +68,7 @@ def one_per_stratum(
     outcomes.check_statistic(statistic, ("mean", "median"))
     options.choice(nan_policy, "nan_policy", ("raise", "omit"))
     count, seed, current = options.whole(n_resamples, "n_resamples"), options.seed_of(rng), settings.current(backend)
-    areas = [columns.labels(*column) for column in columns.split(strata, "strata")]
+    areas = [columns.labels(*column) for column in containers.split(strata, "strata")]
     data, labels, *areas = match(
         [columns.numbers(values, "values"), columns.labels(groups, "groups"), *areas], nan_policy
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.inputs import columns
+from gpuperm.inputs import columns, containers
 from gpuperm.inputs.columns import Column
 from gpuperm.limits import require_memory
 from gpuperm.statistics.sample import Sample
@@ -14,7 +14,7 @@ from gpuperm.statistics.sample import Sample
 def read(data: Any, name: str) -> list[Column]:
     if data is None and name == "covariates":
         return []
-    found = [columns.numbers_or_labels(*column).on_host() for column in columns.split(data, name)]
+    found = [columns.numbers_or_labels(*column).on_host() for column in containers.split(data, name)]
     if not found:
         raise ValueError(f"{name} has no columns")
     return found

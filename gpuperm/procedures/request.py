@@ -144,5 +144,5 @@ def require_movement(layout: Layout, moving: str, values: Any) -> None:
     if values is not None and layout.orbits.is_constant(values) and (values != values[0]).any():
         raise ValueError(
             f"design never changes {moving}, which is constant among the rows that may trade places. "
-            "If it was given to whole subjects or sites, pass those to clusters() rather than strata()."
+            "Use clusters() for what was given to whole subjects or sites, and strata() for what varies within them."
         )

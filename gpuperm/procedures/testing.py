@@ -57,10 +57,7 @@ def run_test(
         result = _result(request, problem, about, job, plan, findings, keeps_all)
         if request.confidence_level is None or problem.shifts is None:
             return result
-        interval = _interval(
-            run, job, total, problem.shifts, np.asarray(result.estimate).item(), request.confidence_level
-        )
-        return replace(result, confidence_interval=interval, confidence_level=request.confidence_level)
+        return _with_interval(result, run, job, problem.shifts, request.confidence_level)
 
 
 def _tiles(problem: Problem, columns: range | np.ndarray, run: Runner | None, executor: Any) -> Sequence[Tile]:
@@ -98,6 +95,8 @@ def _result(
     offset, scale = joined("offset"), joined("scale")
     value, null = reported(found.observed) if first.value is None else joined("value"), reported(found.kept)
     drawn = null[:PLOTTED, 0], value[0]
+    if first.rounding.growth[0]:  # a ratio, whose perfect fits would squash the plot
+        drawn = drawn[0][np.abs(drawn[0]) < 1e6], value[0]
     if found.maxima is not None and found.observed_maximum is not None:
         drawn = found.maxima[:PLOTTED], found.observed_maximum
     return Result(
@@ -149,7 +148,8 @@ def _reach(found: Findings, plan: Plan, exact: bool) -> tuple[str, ...]:
     )
 
 
-def _interval(run: Runner, job: Job, total: int, shifts: Shifts, estimate: float, level: float) -> ConfidenceInterval:
+def _with_interval(result: Result, run: Runner, job: Job, shifts: Shifts, level: float) -> Result:
+    total, estimate = result.n_resamples, np.asarray(result.estimate).item()
     sample, direction = shifts.sample(), shifts.direction[:, None]
     plan = Plan(total, Tails("two-sided", "doubled"), keep=0)
 
@@ -160,4 +160,11 @@ def _interval(run: Runner, job: Job, total: int, shifts: Shifts, estimate: float
         return proportion(found.upper, total, job.key is None), proportion(found.lower, total, job.key is None)
 
     unit = (np.ptp(sample.values) or abs(estimate) or 1) / (np.ptp(direction) or 1) / math.sqrt(len(sample))
-    return ConfidenceInterval(*inversion.invert(pvalues, estimate, unit, level))
+    low, high = inversion.invert(pvalues, estimate, unit, level)
+    note = "the interval is of the effect within the design's strata; the estimate also holds what differs between them"
+    about = (
+        result.about
+        if low - unit / 1e6 <= estimate <= high + unit / 1e6
+        else replace(result.about, notes=(*result.about.notes, note))
+    )
+    return replace(result, confidence_interval=ConfidenceInterval(low, high), confidence_level=level, about=about)

@@ -48,8 +48,13 @@ def statistic_name(result: "Result") -> str:
 
 
 def pvalue(result: "Result", values: Any) -> str:
-    relation = "<" if not result.exact and np.ravel(result.n_extreme)[0] == 0 else "="
-    return f"p {relation} {np.format_float_positional(np.ravel(values)[0], 3, fractional=False, trim='-')}"
+    """The first of the values. The least that random resamples can give means that none was as extreme."""
+    value = np.ravel(values)[0]
+    if result.exact:
+        return f"p = {value:.3g}"
+    least = (2 if result.two_sided == "doubled" else 1) / (result.n_resamples + 1)
+    relation = "<" if value < min(least * 1.001, 1) else "="
+    return f"p {relation} {np.format_float_positional(value, 3, fractional=False, trim='-')}"
 
 
 def discoveries(result: "Result") -> str:
@@ -62,15 +67,18 @@ def _tail(result: "Result") -> str:
     return result.alternative + (f", {result.two_sided}" if result.two_sided else "")
 
 
+def _interval(result: "Result") -> list[str]:
+    if result.confidence_interval is None or result.confidence_level is None:
+        return []
+    low, high = map(number, result.confidence_interval)
+    return [f"{100 * result.confidence_level:g}% confidence interval: {low} to {high}"]
+
+
 def _one_outcome(result: "Result") -> list[str]:
     lines = [f"{statistic_name(result)}: {number(result.statistic)}"]
     if result.estimate is not None and number(result.estimate) != number(result.statistic):
         lines.append(f"estimate: {number(result.estimate)}")
-    if result.confidence_interval and result.confidence_level:
-        low, high = result.confidence_interval
-        lines.append(f"{100 * result.confidence_level:g}% confidence interval: {number(low)} to {number(high)}")
-    p = f"p = {result.pvalue:.3g}" if result.exact else pvalue(result, result.pvalue)
-    lines.append(f"{p} ({_tail(result)})")
+    lines += [*_interval(result), f"{pvalue(result, result.pvalue)} ({_tail(result)})"]
     if not result.exact:
         low, high = result.pvalue_mc_interval()
         lines[-1] += f"; 95% Monte Carlo interval {low:.3g} to {high:.3g}"
@@ -85,6 +93,7 @@ def _many_outcomes(result: "Result") -> list[str]:
     lines.append(f"{statistic_name(result)}, {_tail(result)}:")
     for i in np.lexsort((-np.abs(np.ravel(result.zscore)), raw, raw if adjusted is None else adjusted))[:LISTED]:
         name = f"column {i}" if result.about.names is None else result.about.names[i]
-        lead = "" if adjusted is None else f"adjusted p = {adjusted[i]:.3g}, raw "
-        lines.append(f"  {name}: {lead}p = {raw[i]:.3g}, statistic {number(statistic[i])}")
-    return lines + [f"  and {raw.size - LISTED:,} more: see to_frame()"] * (raw.size > LISTED)
+        lead = "" if adjusted is None else f"adjusted {pvalue(result, adjusted[i])}, raw "
+        shifted = f" (null mean {np.ravel(result.null_mean)[i]:.4g})" if result.about.shows_null_mean else ""
+        lines.append(f"  {name}: {lead}{pvalue(result, raw[i])}, statistic {number(statistic[i])}{shifted}")
+    return lines + _interval(result) + [f"  and {raw.size - LISTED:,} more: see to_frame()"] * (raw.size > LISTED)

@@ -36,11 +36,17 @@ def one_way_f(sample: Sample, scheme: Relabellings) -> Statistic:
 
 
 def welch_f(sample: Sample, scheme: Relabellings) -> Statistic:
-    data, sizes = sample.scaled(scheme.layout.strata), scheme.groups.sizes
-    score = partial(_welch_f, group_moments(data, scheme), sizes[:, None, None].astype(float))
-    rounding = Rounding(2 * data.noise, growth=(len(sizes) / (sizes.min() - 1), 1))
+    data, sizes = sample.scaled(scheme.layout.strata), scheme.groups.sizes[:, None, None].astype(float)
+    moments, within = group_moments(data, scheme), within_squares(data, scheme)
+    within = np.where(within > 0, within, linear.residual_floor(data))
     return Statistic(
-        "Welch's F", score, "upper", rounding, scheme.sums_cost(2 * len(data.scale)) * 3, spread=data.varies
+        "Welch's F",
+        partial(_welch_scores, moments, sizes),
+        "upper",
+        Rounding(2 * data.noise, growth=(len(sizes) / (sizes.min() - 1), 1)),
+        scheme.sums_cost(2 * len(data.scale)) * 3,
+        spread=data.varies,
+        value=_welch_f(to_host(scheme.groups.sums(data.values)), within, sizes[:, 0]),
     )
 
 
@@ -77,9 +83,12 @@ def _h(between: Callable[[Relabelled], Array], factor: np.ndarray, batch: Relabe
     return between(batch) * batch.backend.constant(factor)
 
 
-def _welch_f(moments: Callable[[Relabelled], tuple[Array, Array]], sizes: Array, batch: Relabelled) -> Array:
-    (sums, squares), sizes, k = moments(batch), batch.backend.constant(sizes), len(sizes)
-    means, weights = sums / sizes, sizes * (sizes - 1) / squares
+def _welch_scores(moments: Callable[[Relabelled], tuple[Array, Array]], sizes: Array, batch: Relabelled) -> Array:
+    return _welch_f(*moments(batch), batch.backend.constant(sizes))
+
+
+def _welch_f(sums: Array, squares: Array, sizes: Array) -> Array:
+    k, means, weights = len(sizes), sums / sizes, sizes * (sizes - 1) / squares
     shares = weights / weights.sum(axis=0)
     between = (weights * (means - (shares * means).sum(axis=0)) ** 2).sum(axis=0) / (k - 1)
     return between / (1 + 2 * (k - 2) / (k * k - 1) * ((1 - shares) ** 2 / (sizes - 1)).sum(axis=0))

@@ -29,7 +29,7 @@ class Ranking:
 
         # Users also pass what they have computed, so allow for a thousand roundings in float64.
         finite = np.nan_to_num(values / 2, posinf=0, neginf=0)
-        computed = np.minimum(2.0**-42 * np.abs(finite), 2.0**-30 * np.ptp(finite, axis=1, keepdims=True))
+        computed = np.minimum(2.0**-42 * np.abs(finite), 2.0**-41 * np.ptp(finite, axis=1, keepdims=True))
         slack = np.where(error > 0, np.maximum(error, computed), 0)
         merged = opens.copy()
         merged[:, 1:] &= values[:, 1:] >= values[:, :-1] + (slack[:, 1:] + slack[:, :-1])

@@ -104,5 +104,8 @@ def _scores(
     xp, constant = batch.backend.xp, batch.backend.constant
     sums = batch.weighted_sums(basis, residuals)
     powers = sums * sums
-    variance = xp.maximum(constant(squares) - powers.sum(axis=0), constant(floor)) / freedom
-    return sums[0] / xp.sqrt(variance) if signed else powers[:tested].mean(axis=0) / variance
+    effect, residual = powers[:tested].sum(axis=0), constant(squares) - powers.sum(axis=0)
+    # Perfect fits tie, however much of the credit goes to the covariates.
+    xp.copyto(effect, constant(squares), where=(residual < constant(floor)) & (effect > constant(floor)))
+    f = effect / xp.maximum(residual, constant(floor)) * (freedom / tested)
+    return xp.copysign(xp.sqrt(f), sums[0]) if signed else f
