@@ -103,10 +103,9 @@ def test_pearson_in_any_units(pairs, units):
 def test_a_callable_finds_the_same_ties(x, y, offset):
     null = [difference(*split) for split in splits(typed(x + y), len(x))]
     own = {"statistic": lambda a, b, axis: a.mean(axis) - b.mean(axis)}
-    if len(set(x + y)) > 1:
-        assert found_pvalues(gp.two_sample_test, np.add(x, offset), np.add(y, offset), **own) == approx(
-            exact_pvalues(null, null[0])
-        )
+    assert found_pvalues(gp.two_sample_test, np.add(x, offset), np.add(y, offset), **own) == approx(
+        exact_pvalues(null, null[0])
+    )
 
 
 @given(st.lists(st.tuples(TENTHS, st.integers(0, 2), st.integers(0, 1)), min_size=5, max_size=7), UNITS)
@@ -217,3 +216,19 @@ def test_welchs_f_of_groups_far_apart():
     shares = 1 / variances / (1 / variances).sum()
     expected = 5 / variances @ (means - shares @ means) ** 2 / 2 / (1 + ((1 - shares) ** 2).sum() / 16)
     assert gp.group_test(y, groups, statistic="welch").statistic == approx(expected)
+
+
+@pytest.mark.parametrize("offset", [0, 100, 1e6])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_callable_that_cannot_vary_is_never_significant(seed, offset):
+    rng, strata = np.random.default_rng(seed), np.arange(40) // 10
+    y, groups = rng.integers(99, size=4)[strata] / 10 + offset, rng.permuted(np.arange(40).reshape(4, 10) % 2, axis=1)
+    mixed = rng.permutation(40)
+    options = {"design": gp.strata(strata[mixed]), "n_resamples": 999, "rng": 1}
+    result = gp.group_test(y[mixed], groups.ravel()[mixed], statistic=lambda a, b: a.mean() - b.mean(), **options)
+    assert result.pvalue == 1
+
+
+def test_a_resample_that_the_covariates_fit_exactly_scores_zero():
+    y, x, z, design = [2, 0, 2, 1, 1, 1], [0, 1, 1, 0, 1, 0], [0, 0, 2, 1, 1, 2], gp.strata([0, 1, 1, 1, 1, 0])
+    assert found_pvalues(gp.regression_test, y, x, z, design=design) == approx([0.75, 0.75, 1])

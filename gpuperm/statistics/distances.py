@@ -30,23 +30,27 @@ class Distances:
             raise ValueError(f"metric={metric!r} gives NaN distances between rows of {name}, such as rows of zeros")
         spread = np.sqrt(values.var(axis=0).sum())
         error = np.linalg.norm(sample.error.max(axis=0) / scale) / spread if spread else 0
-        return cls._from(condensed, float(scale), error)
+        return cls._from(scipy.spatial.distance.squareform(condensed), float(scale), float(relative_noise(error, 0, 0)))
 
     @classmethod
     def given(cls, matrix: np.ndarray, name: str, ranked: bool = False) -> "Distances":
-        if fault := _fault(matrix):
+        symmetric = scipy.linalg.issymmetric(matrix) if matrix.dtype in (np.float32, float) else False
+        if fault := _fault(matrix, symmetric):
             raise ValueError(f"{name} is not a distance matrix: {fault}")
-        sample = Sample.of(scipy.spatial.distance.squareform(matrix, checks=False)[:, None])
-        sample = mid_ranks(sample) if ranked else sample
-        largest = sample.values.max()
-        spread = (sample.values / largest).std() * largest if largest else 0
-        return cls._from(sample.values[:, 0], 1, sample.error.max() / spread if spread else 0)
+        if ranked or not symmetric:
+            condensed = scipy.spatial.distance.squareform(matrix, checks=False)
+            condensed = mid_ranks(Sample.of(condensed[:, None])).values[:, 0] if ranked else condensed
+            matrix = scipy.spatial.distance.squareform(condensed)
+        # A few dozen rows show the noise well enough.
+        rows = Sample.of(matrix[:: len(matrix) // 64 + 1].reshape(-1, 1)).centred
+        return cls._from(matrix, 1, float(rows.noise[0]))
 
     @classmethod
-    def _from(cls, condensed: np.ndarray, scale: float, error: float) -> "Distances":
-        rescale = float(power_of_two(condensed.max()))
-        matrix = scipy.spatial.distance.squareform(condensed / rescale)
-        return cls(matrix, scale * rescale, float(relative_noise(error, 16 * EPSILON, matrix.size)))
+    def _from(cls, matrix: np.ndarray, scale: float, noise: float) -> "Distances":
+        rescale = float(power_of_two(matrix.max().astype(float)))
+        scaled = np.divide(matrix, rescale, dtype=float, order="C")
+        np.fill_diagonal(scaled, 0)
+        return cls(scaled, scale * rescale, noise + float(relative_noise(0, 16 * EPSILON, matrix.size)))
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -79,17 +83,17 @@ def double_centred(matrix: np.ndarray, unbiased: bool = False) -> np.ndarray:
     return centred
 
 
-def _fault(matrix: np.ndarray) -> str | None:
+def _fault(matrix: np.ndarray, known_symmetric: bool = False) -> str | None:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         return f"it is not square, but has shape {matrix.shape}"
-    if not np.isfinite(matrix).all():
+    if np.isnan(largest := matrix.max()):
         return "it has missing values (NaN)"
     # Distances got from inner products keep only half their digits.
-    slack = np.sqrt(np.finfo(matrix.dtype).eps) * matrix.max() if matrix.dtype.kind == "f" else 0
+    slack = np.sqrt(np.finfo(matrix.dtype).eps) * largest if matrix.dtype.kind == "f" else 0
     if np.abs(matrix.diagonal()).max() > 4 * slack:
         return "its diagonal is not zero"
     if matrix.min() < -slack:
         return "it has negative entries"
-    if (matrix > matrix.T + slack).any():
+    if not known_symmetric and (matrix > matrix.T + slack).any():
         return "it is not symmetric"
     return None

@@ -96,7 +96,7 @@ def pseudo_f(distances: Distances, groups: Partition) -> tuple[Statistic, float]
     explained = 1 - within / total if total else 0.0
 
     squares *= 1 / total if total else 0
-    product = label_product(double_centred(squares) / -2, np.diag(1 / groups.sizes), groups.codes)
+    product = label_product(double_centred(squares), np.diag(-0.5 / groups.sizes), groups.codes)
     within_groups = Cost(float((groups.sizes**2).sum()), 48 * size)
     if total and within_groups.nanoseconds < product.cost.nanoseconds:  # many groups, so few pairs within them
         sizes = np.unique(groups.sizes[groups.sizes > 1])
@@ -126,7 +126,8 @@ def _standardised(distances: Distances) -> np.ndarray:
     centred = distances.matrix - distances.matrix.sum() / (size * (size - 1))
     np.fill_diagonal(centred, 0)
     norm = _norm(centred, distances.matrix, distances.noise)
-    return centred * (1 / norm if norm else 0)
+    centred *= 1 / norm if norm else 0
+    return centred
 
 
 def _upper_panels(symmetric: np.ndarray) -> list[np.ndarray]:

@@ -65,7 +65,9 @@ class Model:
             "t" if signed else "partial F",
             partial(_scores, self.basis, residuals, squares, floor, tested, self.freedom, signed),
             "centred" if signed else "upper",
-            Rounding(2 * noise / np.sqrt(squares), growth=(tested / self.freedom, 2 if signed else 1)),
+            Rounding(
+                (1 if signed else 2) * noise / np.sqrt(squares), growth=(tested / self.freedom, 2 if signed else 1)
+            ),
             product_cost(len(y), len(squares), len(self.basis)),
             spread=varies,
             value=linear.ratio(effects[0], np.sqrt(variance))
@@ -105,7 +107,7 @@ def _scores(
     sums = batch.weighted_sums(basis, residuals)
     powers = sums * sums
     effect, residual = powers[:tested].sum(axis=0), constant(squares) - powers.sum(axis=0)
-    # Perfect fits tie, however much of the credit goes to the covariates.
-    xp.copyto(effect, constant(squares), where=(residual < constant(floor)) & (effect > constant(floor)))
+    # Perfect fits tie, however much of the credit goes to the covariates. If all of it does, they score 0.
+    xp.copyto(effect, constant(squares) * (effect > constant(floor)), where=residual < constant(floor))
     f = effect / xp.maximum(residual, constant(floor)) * (freedom / tested)
     return xp.copysign(xp.sqrt(f), sums[0]) if signed else f

@@ -23,6 +23,8 @@ class Rounding:
     """(c, k): a ratio magnifies noise by ``1 + c * |score|**k``, as its denominator cancels."""
     absolute: np.ndarray | float = 0.0
     epsilon: float = EPSILON
+    resolution: float = 0.0
+    """For users' code: about the most that is left when sums of the data cancel."""
 
     def tolerance(self, observed: np.ndarray, pilot: np.ndarray | None = None) -> np.ndarray:
         finite = np.isfinite(observed)
@@ -37,7 +39,10 @@ class Rounding:
         tolerance = noise * np.sort(distances, axis=0)[len(distances) * 9 // 10] + last_digits
         # Ties stand apart from real differences. A null that is dense at this scale has none to find.
         dense = ((distances > tolerance) & (distances < 8 * tolerance)).any(axis=0)
-        return np.where(finite, np.where(dense, last_digits, tolerance), 0)
+        # A statistic that cannot vary shows only what cancellation leaves: tiny numbers of a few bits.
+        residue = ((distances <= self.resolution) & (np.frexp(distances)[0] * 256 % 1 == 0)).all(axis=0)
+        floor = np.where(residue, 8 * distances.max(axis=0), 0)
+        return np.where(finite, np.maximum(np.where(dense, last_digits, tolerance), floor), 0)
 
 
 def relative_noise(input_error: np.ndarray | float, arithmetic_error: np.ndarray | float, size: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -76,7 +76,9 @@ class Prepared:
         epsilon = float(np.finfo(observed.dtype).eps) if observed.dtype.kind == "f" else 0
         noise = np.maximum.reduce([_noise(sample, observed.shape) for sample in samples]) if epsilon else 0
         cost = Cost(5, 24) * sum(sample.size for sample in samples) + Cost(0 if function.vectorised else 5000, 0)
-        return cls(function, looped, observed, Rounding(noise, unit=None, epsilon=epsilon), cost)
+        magnitude = max((float(abs(sample).max()) for sample in samples if sample.dtype.kind == "f"), default=0)
+        rounding = Rounding(noise, unit=None, epsilon=epsilon, resolution=min(64 * epsilon * magnitude, 1e-4))
+        return cls(function, looped, observed, rounding, cost)
 
     def statistic(self, gather: Gather, columns: slice | np.ndarray = slice(None)) -> Statistic:
         """Of these of the values that the function returns."""
@@ -85,7 +87,7 @@ class Prepared:
             self.function.name,
             partial(self.scores, columns),
             "anywhere",
-            Rounding(relative, unit=None, epsilon=self.rounding.epsilon),
+            replace(self.rounding, relative=relative),
             self.cost,
             gather=gather,
             observed=self.observed.ravel()[columns].astype(float),
