@@ -6,7 +6,7 @@ import warnings
 from importlib.metadata import version
 
 import gpuperm as gp
-from benchmarks import gpu, headline, kernels, peers, scaling, sweep, timing
+from benchmarks import gpu, headline, kernels, peers, profiles, scaling, sweep, timing
 from gpuperm.backends import open_backend
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "sweep": lambda only: timing.table("Every function", sweep.cases(), only),
     "growth": lambda only: scaling.growth(),
     "dask": lambda only: scaling.dask(),
+    "profiles": lambda only: profiles.report(),
     "kernels": lambda only: kernels.report(),
     "gpu": gpu.report,
 }
