@@ -5,10 +5,11 @@ from math import inf
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 import gpuperm as gp
+
+pl = pytest.importorskip("polars")
 
 VALUES = np.array([12, 3, 25, 6, 10, 21, 24, 4, 26, 40, 7, 9, 15, 30, 2, 18, 11, 5])
 GROUPS, SITES = np.array(list("abbabaabbababbaaba")), np.arange(18) % 3

@@ -13,7 +13,6 @@ from math import inf
 
 import numpy as np
 import pytest
-from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
@@ -64,7 +63,9 @@ CALLS = {
 
 
 def dask():
-    return Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    return pytest.importorskip("distributed").Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
 
 
 def processes():

@@ -16,7 +16,7 @@ from gpuperm.inputs.matching import match
 from gpuperm.procedures import grouping, outcomes
 from gpuperm.procedures.outcomes import StatisticName
 from gpuperm.procedures.problem import Problem
-from gpuperm.procedures.request import Options, Request, require_movement
+from gpuperm.procedures.request import CLUSTER_MEANS, Options, Request, require_movement
 from gpuperm.procedures.testing import run_test
 from gpuperm.results.tests import About, Result
 from gpuperm.statistics import many_groups, two_groups, user
@@ -89,7 +89,7 @@ def group_test(
         clusters, strata = design.units
         layout, codes = Layout.stratified(strata), codes[clusters.first]
         require_movement(layout, "groups", codes[layout.order])
-        about = replace(about, notes=("clusters differ in size, so the test is of cluster means",))
+        about = about.noting(CLUSTER_MEANS)
         if callable(statistic):
             data = replace(data, values=clusters.means(data.matrix.astype(float)).reshape(-1, *data.values.shape[1:]))
     else:
@@ -123,8 +123,7 @@ def _test(
     build = partial((two_groups if two else many_groups).STATISTICS[statistic], scheme=scheme)
     direction = (scheme.labels == 0) * 1.0 if two and statistic in ("mean", "t", "welch") else None
     if two and statistic in ("mean", "t") and parts[0].values.ndim == 1 and _unlike(scheme, parts, read):
-        note = "the groups differ much in both size and spread; to compare their means, use statistic='welch'"
-        about = replace(about, notes=(*about.notes, note))
+        about = about.noting("the groups differ much in size and spread; to compare their means, use statistic='welch'")
     return run_test(request, Problem.built_in(scheme, build, parts, read, direction), about)
 
 
@@ -143,7 +142,6 @@ def _unlike(scheme: Relabellings, parts: list[Column], read: Callable[[Sequence[
     sizes = scheme.groups.sizes
     if sizes.min() < 3 or sizes.max() < 2 * sizes.min():
         return False
-    variances = two_groups.within_squares(read([part.on_host().matrix for part in parts]).scaled(), scheme)[:, 0] / (
-        sizes - 1
-    )
+    data = read([part.on_host().matrix for part in parts]).centred
+    variances = two_groups.within_squares(data, scheme)[:, 0] / (sizes - 1)
     return bool(variances.max() > 4 * variances.min())

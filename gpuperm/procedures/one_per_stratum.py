@@ -65,7 +65,7 @@ def one_per_stratum(
     >>> gp.one_per_stratum([5, 6, 1, 9, 7], list("aabab"), [1, 1, 1, 2, 2], rng=1).share_nonnegative
     1.0
     """
-    outcomes.check_statistic(statistic, ("mean", "median"))
+    outcomes.check_statistic(statistic, user.NAMED)
     options.choice(nan_policy, "nan_policy", ("raise", "omit"))
     count, seed, current = options.whole(n_resamples, "n_resamples"), options.seed_of(rng), settings.current(backend)
     areas = [columns.labels(*column) for column in containers.split(strata, "strata")]
@@ -111,7 +111,7 @@ def _statistic(
     """`values` hold the first group's rows up to `cut`, then the second's, each stratum by stratum."""
     data = None if callable(statistic) else Sample.pooled([values[:, None]]).centred
     samples = module_of(values).split(data.values[:, 0] if data else values, cut)
-    function = user.Function.of(statistic) if callable(statistic) else user.named(statistic, 2, (2,))
+    function = user.named_or_given(statistic, None, 2, (2,))
     seen = prepared(current, function, [sample[own.first] for sample, own in zip(samples, cells, strict=True)])
     if seen.observed.ndim:
         raise ValueError(f"statistic must return a single number, but gave shape {seen.observed.shape}")

@@ -85,11 +85,7 @@ def permutation_test(
         )
     rows = request.rows(scipy_style.observations(data, axis, sizes, paired=kind != "independent"))
 
-    function = (
-        user.named(statistic, len(samples), (2,))
-        if isinstance(statistic, str)
-        else user.Function.of(statistic, vectorized)
-    )
+    function = user.named_or_given(statistic, vectorized, len(samples), (2,))
     name = statistic if isinstance(statistic, str) and scipy_style.all_finite(samples) else None
     problem = {"independent": _independent, "samples": _samples, "pairings": _pairings}[kind](
         request, rows, function, name, samples

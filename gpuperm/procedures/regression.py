@@ -1,13 +1,12 @@
 """The test of a regressor, given covariates."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 from gpuperm.arrangements.shuffles import Shuffles
 from gpuperm.designs.layout import Layout
 from gpuperm.procedures import outcomes, predictors
 from gpuperm.procedures.problem import Problem
-from gpuperm.procedures.request import Options, Request
+from gpuperm.procedures.request import CLUSTER_MEANS, Options, Request
 from gpuperm.procedures.testing import run_test
 from gpuperm.results.tests import About, Result
 from gpuperm.statistics.regression import Model
@@ -49,7 +48,7 @@ def regression_test(y: Any, x: Any, covariates: Any = None, **options: Unpack[Op
 
     if design := rows.cluster_means(regressors.values):
         layout = Layout.stratified(design.units[1])
-        about = replace(about, notes=("clusters differ in size, so the test is of cluster means",))
+        about = about.noting(CLUSTER_MEANS)
     else:
         layout = rows.layout()
 

@@ -19,6 +19,8 @@ from gpuperm.inputs.columns import Column
 from gpuperm.inputs.matching import match
 from gpuperm.limits import MAX_EXACT
 
+CLUSTER_MEANS = "clusters differ in size, so the test is of cluster means"
+
 
 class Options(TypedDict, total=False):
     n_resamples: float

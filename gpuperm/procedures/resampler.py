@@ -36,31 +36,18 @@ class Resampler:
         batch: int | None,
     ) -> None:
         self.settings, self.samples, self.units, self.batch = current, samples, units, batch
-        self.on_device, looped = any(map(on_device, samples)), samples[0].ndim - 1
-        named = isinstance(statistic, str)
-        given = (
-            user.named(statistic, len(samples), (1, 2))
-            if isinstance(statistic, str)
-            else user.Function.of(statistic, vectorized)
-        )
-        function = ResamplesLast(given.function, given.vectorised, given.name, samples[0].ndim)
-
-        xp = module_of(samples[0])
-        name = statistic if named else next((n for n in TUNED if statistic in (getattr(np, n), getattr(xp, n))), None)
+        self.on_device, ndim = any(map(on_device, samples)), samples[0].ndim
         self.tuned: list[Tuned] = []
-        if (
-            name
-            and (named or len(samples) == 1)
-            and scipy_style.all_finite(samples)
-            and (name != "median" or all(u.are_rows for u in units))
-        ):
+        if name := _tuned_name(statistic, samples, units):
             host = [to_host(sample).astype(float) for sample in samples]
-            build = Median if name == "median" else partial(Moment, str(name))
+            build = Median if name == "median" else partial(Moment, name)
             self.tuned = [build(s.reshape(-1, s.shape[-1]), self._units_of(i)) for i, s in enumerate(host)]
-            plain = replace(function, vectorised=True, function=given.function if named else getattr(np, str(name)))
-            self.seen, self.dtype = user.Prepared.of(plain, host), scipy_style.floating(samples)
+            self.seen = user.Prepared.of(user.reduction(name, len(samples)), host)
+            self.dtype = scipy_style.floating(samples)
         else:
-            self.seen = prepared(current, function, samples, looped)
+            given = user.named_or_given(statistic, vectorized, len(samples), (1, 2))
+            function = ResamplesLast(given.function, given.vectorised, given.name, ndim)
+            self.seen = prepared(current, function, samples, ndim - 1)
             self.dtype = np.result_type(self.seen.observed.dtype, 1.0)
 
     def resample(self, seed: int, resamples: range) -> tuple[np.ndarray, str]:
@@ -95,6 +82,18 @@ class Resampler:
         job = Job(scheme, [Tile(slice(None), statistic)], key, batch)
         scores, backend = collect(self.settings, job, self.seen.observed.size, resamples, self.on_device)
         return np.ascontiguousarray(scores.T), backend
+
+
+def _tuned_name(statistic: object, samples: list[Array], units: list[Units]) -> str | None:
+    """The statistic's name, if it has a tuned path for such data."""
+    if isinstance(statistic, str):
+        name = statistic if statistic in user.NAMED and len(samples) <= 2 else None
+    else:
+        known = (n for n in TUNED for xp in (np, module_of(samples[0])) if statistic is getattr(xp, n))
+        name = next(known, None) if len(samples) == 1 else None
+    if name == "median" and not all(own.are_rows for own in units):
+        return None
+    return name if name and scipy_style.all_finite(samples) else None
 
 
 def _redrawn(samples: list[Array], units: list[Units], batches: list[Redrawn]) -> list[Array]:

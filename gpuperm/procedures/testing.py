@@ -10,16 +10,16 @@ import numpy as np
 
 from gpuperm.backends.arrays import ceil_div, to_host
 from gpuperm.backends.stream import key_of
-from gpuperm.engine import inversion, significance
+from gpuperm.engine import significance
 from gpuperm.engine.job import Job, Tile
 from gpuperm.engine.runner import Runner, backend_for, runner
 from gpuperm.engine.significance import Findings, Plan
-from gpuperm.engine.tails import Tails, proportion
+from gpuperm.engine.tails import Tails
 from gpuperm.limits import require_memory
-from gpuperm.procedures.problem import Problem, Shifts
+from gpuperm.procedures.intervals import with_interval
+from gpuperm.procedures.problem import Problem
 from gpuperm.procedures.request import Request
-from gpuperm.results.tests import About, ConfidenceInterval, Result
-from gpuperm.statistics.sample import Sample
+from gpuperm.results.tests import About, Result
 
 KEPT_BY_DEFAULT = 10**6
 PLOTTED = 10**5
@@ -57,7 +57,7 @@ def run_test(
         result = _result(request, problem, about, job, plan, findings, keeps_all)
         if request.confidence_level is None or problem.shifts is None:
             return result
-        return _with_interval(result, run, job, problem.shifts, request.confidence_level)
+        return with_interval(result, run, job, problem.shifts, request.confidence_level)
 
 
 def _tiles(problem: Problem, columns: range | np.ndarray, run: Runner | None, executor: Any) -> Sequence[Tile]:
@@ -146,25 +146,3 @@ def _reach(found: Findings, plan: Plan, exact: bool) -> tuple[str, ...]:
     return (
         f"with these data, this design and these resamples the test cannot reach p <= 0.05; its least is {least:.2g}",
     )
-
-
-def _with_interval(result: Result, run: Runner, job: Job, shifts: Shifts, level: float) -> Result:
-    total, estimate = result.n_resamples, np.asarray(result.estimate).item()
-    sample, direction = shifts.sample(), shifts.direction[:, None]
-    plan = Plan(total, Tails("two-sided", "doubled"), keep=0)
-
-    def pvalues(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shifted = sample.values - direction * effects
-        statistic = shifts.statistic(Sample(shifted, sample.error + Sample.of(shifted).error))
-        found = significance.find(run, replace(job, tiles=[Tile(slice(None), statistic)]), plan)
-        return proportion(found.upper, total, job.key is None), proportion(found.lower, total, job.key is None)
-
-    unit = (np.ptp(sample.values) or abs(estimate) or 1) / (np.ptp(direction) or 1) / math.sqrt(len(sample))
-    low, high = inversion.invert(pvalues, estimate, unit, level)
-    note = "the interval is of the effect within the design's strata; the estimate also holds what differs between them"
-    about = (
-        result.about
-        if low - unit / 1e6 <= estimate <= high + unit / 1e6
-        else replace(result.about, notes=(*result.about.notes, note))
-    )
-    return replace(result, confidence_interval=ConfidenceInterval(low, high), confidence_level=level, about=about)

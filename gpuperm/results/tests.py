@@ -1,6 +1,6 @@
 """The results of tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,9 @@ class About:
     names: tuple[Any, ...] | None = None
     notes: tuple[str, ...] = ()
     shows_null_mean: bool = False
+
+    def noting(self, note: str) -> "About":
+        return replace(self, notes=(*self.notes, note))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -22,6 +22,8 @@ from gpuperm.statistics.ties import EPSILON, Rounding, relative_noise
 Gather = Callable[[Any], Sequence[Array]]
 """From a batch to the samples to pass: resamples on the first axis, observations on the last."""
 
+NAMED = ("mean", "median")
+
 
 @dataclass(frozen=True)
 class Function:
@@ -104,19 +106,26 @@ class Prepared:
         return scores[:, columns if isinstance(columns, slice) else module_of(scores).asarray(columns)]
 
 
-def named(name: str, n_samples: int, allowed: tuple[int, ...]) -> Function:
-    """The mean or the median: of one sample, or of the first of two less that of the second."""
-    if name not in ("mean", "median") or n_samples not in allowed:
+def named_or_given(statistic: object, vectorised: bool | None, n_samples: int, allowed: tuple[int, ...]) -> Function:
+    """A name is taken only for the `allowed` numbers of samples."""
+    if not isinstance(statistic, str):
+        return Function.of(statistic, vectorised)
+    if statistic not in NAMED or n_samples not in allowed:
         raise ValueError(
             f"`statistic` must be callable, or 'mean' or 'median' for {' or '.join(map(str, allowed))} samples; "
-            f"it is {name!r} for {n_samples}."
+            f"it is {statistic!r} for {n_samples}."
         )
-    return Function(partial(_location, name), True, name if n_samples == 1 else f"difference of {name}s")
+    return reduction(statistic, n_samples)
 
 
-def _location(name: str, first: Array, second: Array = None, *, axis: int) -> Array:
-    location = getattr(module_of(first), name)
-    return location(first, axis=axis) - (0 if second is None else location(second, axis=axis))
+def reduction(name: str, n_samples: int) -> Function:
+    """NumPy's function of this name: of one sample, or of the first of two less that of the second."""
+    return Function(partial(_reduced, name), True, name if n_samples == 1 else f"difference of {name}s")
+
+
+def _reduced(name: str, first: Array, second: Array = None, *, axis: int) -> Array:
+    reduce = getattr(module_of(first), name)
+    return reduce(first, axis=axis) - (0 if second is None else reduce(second, axis=axis))
 
 
 def taken(values: Array, indices: Array) -> Array:
