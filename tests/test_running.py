@@ -9,6 +9,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -171,11 +172,15 @@ def test_an_interrupt_leaves_nothing_behind(where, emulate, request):
     cupy = emulate(strict_cupy.module(edit=lambda source: source + "\n")) if where == "emulated" else None
     client = dask() if where == "dask" else None
     request.addfinalizer(lambda: client and client.close())
+    # A background job starts with SIGINT ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     timer = threading.Timer(0.5, _thread.interrupt_main)
     with gp.config(workers=2, executor=client, backend="cuda" if cupy else "numpy", max_memory=10**6):
         timer.start()
         with pytest.raises(KeyboardInterrupt):
-            gp.two_sample_test(X, Y, n_resamples=10**14)
+            gp.two_sample_test(X, Y, n_resamples=10**9)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gpuperm")]
     assert not cupy or cupy.releases
     for _ in range(100):
