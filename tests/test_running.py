@@ -21,7 +21,7 @@ import gpuperm as gp
 from gpuperm import settings
 from gpuperm.arrangements.enumeration import Ranks
 from gpuperm.backends import Backend
-from gpuperm.engine import progress, runner
+from gpuperm.engine import progress, runner, shards
 from gpuperm.engine.tally import Rule, Tally
 from tests.conftest import emulated_cupy
 from tests.emulation import strict_cupy
@@ -96,18 +96,22 @@ def test_executors_change_no_answer(start):
             gp.two_sample_test(X, Y, statistic=faulty)
 
 
-def test_a_killed_worker_changes_no_count():
+def test_a_killed_worker_changes_no_count(monkeypatch):
     def run():
         return gp.correlation_test(X, Y, n_resamples=4_000_000, rng=1)
 
     expected = run()
     with dask() as client, gp.config(executor=client):
-        victim = min(client.run(os.getpid).values())
-        killer = threading.Timer(0.7, os.kill, (victim, signal.SIGTERM))
-        killer.start()
+        victims, record = [min(client.run(os.getpid).values())], shards.Cluster.record
+
+        def kill_after_the_first_shard(*arguments):
+            while victims:
+                os.kill(victims.pop(), signal.SIGTERM)
+            record(*arguments)
+
+        monkeypatch.setattr(shards.Cluster, "record", kill_after_the_first_shard)
         result = run()
-        assert killer.finished.is_set()
-        assert victim not in client.run(os.getpid).values()
+    assert not victims
     assert result.n_extreme == expected.n_extreme
 
 
@@ -134,7 +138,7 @@ def test_workers_with_and_without_a_gpu_share_a_run(emulate, monkeypatch):
             return future
 
     monkeypatch.setattr(runner, "WORTH_A_GPU", 0)
-    monkeypatch.setattr("gpuperm.engine.shards.SHARD_SECONDS", 1e-4)
+    monkeypatch.setattr(shards, "SHARD_SECONDS", 1e-4)
     with Mixed(1) as executor, gp.config(executor=executor, backend="auto"):
         result = gp.two_sample_test(X, Y, n_resamples=5000, rng=1)
     assert (result.backend, result.pvalue) == ("cuda+numpy", gp.two_sample_test(X, Y, n_resamples=5000, rng=1).pvalue)

@@ -82,7 +82,7 @@ class Layout:
         """The sets of positions whose rows can reach each other."""
         if self.unit_starts is None:
             return Partition(self.segments.index_at)
-        to_first_unit = np.append(self.unit_starts - self.unit_starts[self.segments.start_at], 0)
+        to_first_unit = np.concatenate([self.unit_starts - self.unit_starts[self.segments.start_at], [0]])
         return Partition.by(np.arange(self.size) - to_first_unit[self.unit_at].sum(axis=0))
 
     @cached_property
