@@ -17,8 +17,9 @@ def on_device(array: object) -> bool:
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
-def module_of(array: object) -> ArrayModule:
-    return sys.modules["cupy"] if on_device(array) else np
+def module_of(*arrays: object) -> ArrayModule:
+    """CuPy if any of them is on the GPU."""
+    return sys.modules["cupy"] if any(map(on_device, arrays)) else np
 
 
 def to_host(array: Array) -> np.ndarray:

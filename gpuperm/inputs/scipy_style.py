@@ -58,7 +58,7 @@ def seed(rng: Any, random_state: Any) -> int:
 def samples(data: Iterable[Any], axis: int, least: int = 2) -> list[Array]:
     """Broadcast against each other but for `axis`, which is moved to the end."""
     arrays = [_array(sample) for sample in data]
-    xp = next((xp for array in arrays if (xp := module_of(array)) is not np), np)
+    xp = module_of(*arrays)
     ndim = max(1, *(array.ndim for array in arrays))
     arrays = [xp.moveaxis(xp.asarray(a).reshape((1,) * (ndim - a.ndim) + a.shape), axis, -1) for a in arrays]
     try:

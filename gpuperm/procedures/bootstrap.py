@@ -67,9 +67,9 @@ def bootstrap(
         raise ValueError("`data` must contain at least one sample.")
     samples = scipy_style.samples(data, axis)
     sizes = [sample.shape[-1] for sample in samples]
-    units = _units(
-        sizes, paired, Request(design=design).rows(scipy_style.observations(data, axis, sizes, paired)).design
-    )
+    if design is not None:
+        design = Request(design=design).rows(scipy_style.observations(data, axis, sizes, paired)).design
+    units = _units(sizes, paired, design)
     level, count, batch = float(confidence_level), scipy_style.resamples(n_resamples, 0), scipy_style.batch_size(batch)
     if not 0 <= level <= 1:
         raise ValueError(f"`confidence_level` must lie between 0 and 1, not {level}.")

@@ -19,9 +19,9 @@ from gpuperm.designs.partition import Partition
 from gpuperm.engine.job import Job, Tile
 from gpuperm.engine.runner import collect
 from gpuperm.inputs import columns, containers, options
-from gpuperm.inputs.matching import match
 from gpuperm.procedures import grouping, outcomes
 from gpuperm.procedures.problem import prepared
+from gpuperm.procedures.request import Request
 from gpuperm.results.resamples import DrawsResult
 from gpuperm.statistics import user
 from gpuperm.statistics.sample import Sample
@@ -66,12 +66,12 @@ def one_per_stratum(
     1.0
     """
     outcomes.check_statistic(statistic, user.NAMED)
-    options.choice(nan_policy, "nan_policy", ("raise", "omit"))
-    count, seed, current = options.whole(n_resamples, "n_resamples"), options.seed_of(rng), settings.current(backend)
+    count = options.whole(n_resamples, "n_resamples")
+    request = Request(count, rng=rng, nan_policy=nan_policy, backend=backend)
+    seed, current = request.seed, request.settings
     areas = [columns.labels(*column) for column in containers.split(strata, "strata")]
-    data, labels, *areas = match(
-        [columns.numbers(values, "values"), columns.labels(groups, "groups"), *areas], nan_policy
-    )
+    given = columns.numbers(values, "values"), columns.labels(groups, "groups")
+    data, labels, *areas = request.rows(*given, *areas).columns
     labels, stratum = grouping.ordered(labels, order), Partition.by(*(area.values for area in areas)).codes
     if labels.values.max() > 1:
         raise ValueError(f"groups must hold exactly two groups, but holds {labels.values.max() + 1}")

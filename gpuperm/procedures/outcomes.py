@@ -42,5 +42,5 @@ def with_columns_of(x: Column, y: Column) -> Column:
 
 def for_users(*parts: Column) -> list[Array]:
     """With observations last, and all on the GPU if any is."""
-    xp = next((xp for part in parts if (xp := module_of(part.values)) is not np), np)
+    xp = module_of(*(part.values for part in parts))
     return [xp.ascontiguousarray(xp.asarray(part.values).T) for part in parts]
