@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks import peers, timing
+from benchmarks import maps, peers, timing
 from benchmarks.timing import Answer, Case, MissingPeerError, Peer
 
 RNG = np.random.default_rng(3)
@@ -154,6 +154,7 @@ def cases():
     )
     yield from map(max_t, ("mean", "t", "studentized", "rank"))
     yield max_t("t", "step-down")
+    yield from (maps.tfce(10**4, remark=lambda s: "target 3 s"), maps.cluster_mass(10**5))
     yield from distances()
     yield from map(bootstrap, (1000, 10**6))
     yield Case("First call, cold kernel cache", 9999, first_call, remark=lambda s: "target 2 s")

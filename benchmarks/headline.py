@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks import peers
+from benchmarks import maps, peers
 from benchmarks.timing import Answer, Case, Peer, best, duration, goal
 
 RNG = np.random.default_rng(0)
@@ -220,5 +220,6 @@ def cases():
     yield from (two_sample(200, 10**5), two_sample(10**5, 1000), paired(), pearson(), strata())
     yield from (dcorr_blocks(), paired_rows(), dcorr(), mantel(500, 1.5), mantel(2000, 3))
     yield from (*map(permanova, (2, 3, 6)), max_t(), interval(200, 9999), interval(5000, 9999))
+    yield from (maps.tfce(2000), maps.cluster_mass(5000))
     yield from (bootstrap(np.mean), bootstrap(np.median), callable_statistic(), mixed_model())
     yield from (table((4, 3), 5), table((4, 3), 10**5), *small(), first_call())

@@ -6,6 +6,7 @@ included, p is (b + 1) / (B + 1) for B random resamples and b / N for all N arra
 
 from gpuperm import datasets, proportions
 from gpuperm.designs import Design, blocks, clusters, strata
+from gpuperm.maps import Enhancement, cluster_extent, cluster_mass, tfce
 from gpuperm.procedures.assortativity_test import assortativity_test
 from gpuperm.procedures.correlation_test import correlation_test
 from gpuperm.procedures.energy_test import energy_test
@@ -38,12 +39,15 @@ __all__ = [
     "CountResult",
     "Design",
     "DrawsResult",
+    "Enhancement",
     "MixedModelResult",
     "PermanovaResult",
     "Result",
     "assortativity_test",
     "blocks",
     "bootstrap",
+    "cluster_extent",
+    "cluster_mass",
     "clusters",
     "config",
     "correlation_test",
@@ -65,5 +69,6 @@ __all__ = [
     "regression_test",
     "strata",
     "table_test",
+    "tfce",
     "two_sample_test",
 ]

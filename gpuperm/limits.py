@@ -8,6 +8,7 @@ from pathlib import Path
 
 MAX_ROWS = 10**9
 MAX_OUTCOMES = 10**8
+MAX_LINKS = 10**9
 MAX_RESAMPLES = 10**15
 MAX_EXACT = 10**11
 MAX_DEPTH = 100

@@ -51,3 +51,27 @@ def exact_pvalues(null, observed, centre=0):
 def found_pvalues(test, *data, **options):
     tails = ({"alternative": "less"}, {"alternative": "greater"}, {"two_sided": "absolute"})
     return [test(*data, n_resamples=float("inf"), **tail, **options).pvalue for tail in tails]
+
+
+def cluster_at(heights, links, node, level):
+    """The nodes that can be reached from this one without going below the level, on its side."""
+    inside = np.sign(heights[node]) * heights >= level
+    found = np.arange(len(heights)) == node
+    while ((grown := found | (links[found].any(axis=0) & inside)) != found).any():
+        found = grown
+    return found
+
+
+def enhanced(heights, links, kind, threshold=0, e=0.5, h=2):
+    """Cluster mass, cluster extent or TFCE, by finding the connected set at every height. NaN is no part of any."""
+    heights, links = np.where(np.isnan(heights), 0, heights), links | links.T
+    values = np.zeros(len(heights))
+    for node in np.flatnonzero(abs(heights) > threshold):
+        if kind == "tfce":
+            levels = np.unique(np.r_[0, abs(heights)[abs(heights) <= abs(heights[node])]])
+            sizes = np.array([cluster_at(heights, links, node, level).sum() for level in levels[1:]])
+            values[node] = sizes**e @ np.diff(levels ** (h + 1)) / (h + 1)
+        else:
+            members = cluster_at(heights, links, node, np.nextafter(threshold, np.inf))
+            values[node] = abs(heights[members]).sum() if kind == "mass" else members.sum()
+    return values * np.sign(heights)

@@ -7,8 +7,8 @@ import pytest
 
 import gpuperm
 
-LAYERS = ["limits", "backends", "settings", "inputs", "layouts", "arrangements", "designs", "statistics", "engine"]
-LAYERS += ["results", "pipeline", "procedures", "proportions", "datasets"]
+LAYERS = ["limits", "docstrings", "backends", "settings", "inputs", "layouts", "arrangements", "designs", "maps"]
+LAYERS += ["statistics", "engine", "results", "pipeline", "procedures", "proportions", "datasets"]
 ROOT = Path(gpuperm.__file__).parent
 
 

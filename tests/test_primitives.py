@@ -12,6 +12,7 @@ from gpuperm.backends import Backend, bits, cuda, launch, open_backend
 from gpuperm.backends.arrays import to_host
 from gpuperm.backends.launchers import limbs, selection, sorting
 from gpuperm.backends.loops import sorting as sorting_loops
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream, key_of
 from gpuperm.backends.unfinished import Comparison, Unfinished
@@ -227,3 +228,30 @@ def test_positions_and_neighbouring_resamples_are_independent():
     assert stats.chi2_contingency(places).pvalue > 1e-3
     successive = np.histogram2d(rows[1:, 0], rows[:-1, 0], bins=13, range=[[0, 130]] * 2)[0]
     assert stats.chi2_contingency(successive).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(("size", "density"), [(1, 0), (9, 0), (30, 0.04), (40, 0.3)])
+def test_largest_clusters_and_tfce(primitives, size, density):
+    rng, put = np.random.default_rng(size), primitives.adopt
+    links = rng.random((size, size)) < density
+    scores = np.r_[rng.normal(size=(2, size)), rng.integers(-3, 4, (2, size)), np.ones((1, size)), np.zeros((1, size))]
+    scores[0, rng.random(size) < 0.1] = np.nan
+    scaling = np.array([np.zeros(size), 2.0 * (rng.random(size) < 0.9)])
+    arguments = (put(scores), put(scaling), Graph.of(links))
+
+    def check(found, *kind, **options):
+        maps = np.array([definition.enhanced(row * scaling[1], links, *kind, **options) for row in scores])
+        assert_allclose(to_host(found), [maps.max(axis=1).clip(0), (-maps).max(axis=1).clip(0)], rtol=1e-11)
+
+    check(primitives.largest_clusters(*arguments, 2.0, True), "mass", 2)
+    check(primitives.largest_clusters(*arguments, 0.0, False), "extent", 0)
+    check(primitives.largest_tfce(*arguments, (0.5, 2.0)), "tfce")
+    check(primitives.largest_tfce(*arguments, (1.0, 0.5)), "tfce", e=1, h=0.5)
+
+
+def test_a_long_ramp_is_one_basin(primitives):
+    size = 1300
+    path = Graph.of(np.eye(size, k=1))
+    arguments = (primitives.adopt(np.ones((1, size))), primitives.adopt(np.array([[0.0], [1.0]]).repeat(size, 1)), path)
+    assert to_host(primitives.largest_clusters(*arguments, 0.5, True)).tolist() == [[size], [0]]
+    assert_allclose(to_host(primitives.largest_tfce(*arguments, (1.0, 0.0))), [[size], [0]])

@@ -2,26 +2,25 @@
 
 import numpy as np
 
+from gpuperm.arrangements.permutations import Permutations
 from gpuperm.arrangements.scheme import Cost, Scheme, Source
-from gpuperm.arrangements.selections import Selections
-from gpuperm.arrangements.shuffles import Shuffles
+from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array
-from gpuperm.layouts.layout import SortLayout
 from gpuperm.layouts.partition import Partition
 
 
 class ClusterLabels(Scheme):
     """The rows stay where they are. Any values that are constant in each cluster can be given as labels."""
 
-    def __init__(self, clusters: Partition, strata: Partition, labels: np.ndarray) -> None:
-        """`strata` divides the clusters, and `labels` are codes for the rows."""
-        layout = SortLayout.stratified(strata)
+    def __init__(self, clusters: Partition, moves: Permutations, labels: np.ndarray) -> None:
+        """`moves` permutes the clusters, and `labels` are codes for the rows."""
+        layout = moves.layout
         self.clusters = Partition(layout.position_of[clusters.codes])
         """The rows, with the clusters numbered stratum by stratum."""
-        self.strata = layout.strata
+        self.strata = layout.orbits
         self.labels = Partition(labels)
-        self.inner = Selections(Shuffles(layout), labels[self.clusters.first])
+        self.inner = relabellings(moves, labels[self.clusters.first])
         self.cost = self.inner.cost + Cost(2, 16) * len(clusters)
 
     @property

@@ -1,14 +1,16 @@
 """Sign flips. A unit (a row, or a cluster of rows) flips when the first bit of its key is set."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpuperm.arrangements.enumeration import Enumeration
+from gpuperm.arrangements.permutations import Weighting
 from gpuperm.arrangements.scheme import Borrowed, Cost, Scheme, Source
 from gpuperm.backends import Backend, bits
-from gpuperm.backends.arrays import Array, ceil_div
-from gpuperm.backends.plain import MASKED_COLUMNS
+from gpuperm.backends.arrays import Array, beside, ceil_div, module_of
+from gpuperm.backends.plain import FEW_COLUMNS, MASKED_COLUMNS
 from gpuperm.backends.stream import Stream
 from gpuperm.backends.unfinished import Subsets
 from gpuperm.layouts.partition import Partition
@@ -46,6 +48,7 @@ class Flipped:
         self.backend = backend
         self._size = len(scheme.units)
         self._signs = None
+        self._signed_weights: dict[int, tuple[np.ndarray, Array]] = {}
         self.source = source
         self._masks: Array = None
 
@@ -92,6 +95,27 @@ class Flipped:
         if self._signs is None:
             self._signs = (1 - 2 * bits.unpack(self.masks(), self._size).view(np.int8)).astype(backend.whole_dtype)
         return backend.whole_product(self._signs, values)
+
+    def rearranged(self, values: Array) -> Array:
+        """(columns * resamples, rows): each of (columns, rows) values, with each resample's signs."""
+        signs = 1 - 2 * self.flipped().view(np.int8)
+        return (self.backend.constant(values)[:, None] * signs).reshape(-1, values.shape[1])
+
+    def weighted_sums(self, weightings: Sequence[Weighting]) -> Array:
+        """[k, resample, column]: the sum over j of ``weights[k, j] * sign[j] * values[j, column]``."""
+        ((weights, values),) = weightings
+        n_terms, size = weights.shape
+        width = values.shape[1]
+        if width > MASKED_COLUMNS and n_terms * self._size > FEW_COLUMNS * size:  # too many products to keep
+            if id(weights) not in self._signed_weights:
+                self._signed_weights[id(weights)] = (weights, self.rearranged(weights))  # held, for the id's sake
+            return self._signed_weights[id(weights)][1].dot(self.backend.constant(values)).reshape(n_terms, -1, width)
+        products = self.backend.once(_products_by_unit, self.scheme, weights, values)
+        return self.signed_sums(products).reshape(-1, n_terms, width).swapaxes(0, 1)
+
+
+def _products_by_unit(scheme: Flips, weights: np.ndarray, values: Array) -> Array:
+    return module_of(values).hstack([scheme.by_unit(beside(values, row[:, None]) * values) for row in weights])
 
 
 def _changes_and_totals(values: Array) -> tuple[Array, Array]:

@@ -67,6 +67,10 @@ class Permuted:
         """(resamples, positions): one value per position, after the move."""
         return self.backend.constant(values).take(self.permutations())
 
+    def rearranged(self, values: Array) -> Array:
+        """(columns * resamples, positions): each of (columns, positions) values, after each move."""
+        return self.backend.constant(values).take(self.permutations(), axis=1).reshape(-1, values.shape[1])
+
     def weighted_sums(self, weightings: Sequence[Weighting]) -> Array:
         """[k, resample, column]: the sum over j of ``weights[k, j] * values[p[j], column]``.
 

@@ -89,6 +89,9 @@ class Relabelled:
     def inverse(self) -> Array:
         return self._as_permuted().inverse()
 
+    def rearranged(self, values: Array) -> Array:
+        return self._as_permuted().rearranged(values)
+
     def weighted_sums(self, weightings: Sequence[Weighting]) -> Array:
         """As for permutations. The weights may depend only on a position's label and stratum."""
         return self._as_permuted().weighted_sums(weightings)

@@ -30,15 +30,14 @@ class Keys:
     @classmethod
     def of(cls, scheme: Scheme, clusters: Partition | None) -> "Keys | None":
         """`clusters` are the scheme's units, if the rows were averaged. None if blocks move."""
-        if isinstance(scheme, Flips):
-            return cls(scheme, scheme.units.codes)
-        if isinstance(scheme, ClusterLabels):
-            assert isinstance(scheme.inner.moves, Shuffles)
-            return cls(scheme.inner.moves, scheme.clusters.codes)
-        moves = scheme.moves if isinstance(scheme, Relabellings) else scheme
-        if not (isinstance(moves, Shuffles) and moves.layout.is_flat):
+        moves = scheme.inner if isinstance(scheme, ClusterLabels) else scheme
+        moves = moves.moves if isinstance(moves, Relabellings) else moves
+        if isinstance(moves, Flips):
+            positions = moves.units.codes
+        elif isinstance(moves, Shuffles) and moves.layout.is_flat:
+            positions = scheme.clusters.codes if isinstance(scheme, ClusterLabels) else moves.layout.position_of
+        else:
             return None
-        positions = moves.layout.position_of
         return cls(moves, positions if clusters is None else positions[clusters.codes])
 
 

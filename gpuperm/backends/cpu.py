@@ -12,6 +12,7 @@ import scipy
 
 from gpuperm.backends import known_answers
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.plain import Backend
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
@@ -122,6 +123,12 @@ class Cpu(Backend):
 
     def compare(self, scores: Array, comparison: Comparison) -> tuple[Array, Array]:
         return self._run("compare", scores, comparison, stepwise=comparison.thresholds is not None)
+
+    def largest_clusters(self, scores: Array, scaling: Array, graph: Graph, threshold: float, by_mass: bool) -> Array:
+        return self._run("largest_clusters", scores, scaling, graph, threshold, by_mass)
+
+    def largest_tfce(self, scores: Array, scaling: Array, graph: Graph, powers: tuple[float, float]) -> Array:
+        return self._run("largest_tfce", scores, scaling, graph, powers)
 
 
 @cache

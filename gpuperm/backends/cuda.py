@@ -9,8 +9,9 @@ import numpy as np
 
 from gpuperm.backends import device, known_answers, launch
 from gpuperm.backends.arrays import Array, ArrayModule, ceil_div
-from gpuperm.backends.launchers import draws, limbs, selection, sorting, sums, tallies
+from gpuperm.backends.launchers import draws, limbs, maps, selection, sorting, sums, tallies
 from gpuperm.backends.launchers import order as ordering
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.plain import Backend
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
@@ -49,11 +50,17 @@ class Cuda(Backend):
             self._pool.set_limit(max(limit - self._users_pool.used_bytes(), 1))
 
     def default_memory(self) -> int:
+        return max(min(DEFAULT_MEMORY, self._available() // 2), 1)
+
+    def room_for_outcomes(self) -> float:
+        return self._available() / 8  # limbs can take up three times as much again
+
+    def _available(self) -> int:
         idle = self._pool.free_bytes() + self._users_pool.free_bytes()
         available = int(self.xp.cuda.Device().mem_info[0]) + idle
         if limit := self._pool.get_limit():
             available = min(available, limit - self._pool.used_bytes())
-        return max(min(DEFAULT_MEMORY, available // 2), 1)
+        return available
 
     @contextmanager
     def allocating(self) -> Iterator[None]:
@@ -162,6 +169,12 @@ class Cuda(Backend):
         else:
             tallied = self._run("tally", tallies.tally, scores, limits, **variant)
         return tallied
+
+    def largest_clusters(self, scores: Array, scaling: Array, graph: Graph, threshold: float, by_mass: bool) -> Array:
+        return self._run("largest_clusters", maps.largest_clusters, scores, scaling, graph, threshold, by_mass)
+
+    def largest_tfce(self, scores: Array, scaling: Array, graph: Graph, powers: tuple[float, float]) -> Array:
+        return self._run("largest_tfce", maps.largest_tfce, scores, scaling, graph, powers)
 
 
 def _fuses(subsets: Subsets) -> bool:

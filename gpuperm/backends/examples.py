@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuperm.backends import bits
 from gpuperm.backends.arrays import Array
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.plain import Backend
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
@@ -106,6 +107,19 @@ class Examples:
             return self._unfinished(70, SIZE), self._reals(3, SIZE), self._comparison(70, SIZE)
         return self._unfinished(70, 3), self._reals(3, 3)
 
+    def largest_clusters(self) -> tuple[object, ...]:
+        return *self._maps(), 0.4, True
+
+    def largest_tfce(self) -> tuple[object, ...]:
+        return *self._maps(), (0.5, 2.0)
+
+    def _maps(self) -> tuple[object, ...]:
+        graph = Graph.of(self.rng.random((SIZE, SIZE)) < 0.03)
+        return self._reals(3, SIZE), self._scaling(SIZE), graph
+
+    def _scaling(self, width: int) -> Array:
+        return self._put(self.rng.normal(size=(2, width)) * (np.arange(width) % 9 > 0))
+
     def _width(self) -> int:
         return 3 if self.variant.get("narrow") else 21
 
@@ -133,9 +147,8 @@ class Examples:
         return Unfinished(sums, formula, self._constants(n_constants, 1), subsets)
 
     def _comparison(self, count: int, width: int) -> Comparison:
-        scaling = self.rng.normal(size=(2, width)) * (np.arange(width) % 9 > 0)
         thresholds = 2 + abs(self._reals(2, width)) if self.variant["stepwise"] else None
-        return Comparison(self._put(scaling), self._reals(2, count), thresholds)
+        return Comparison(self._scaling(width), self._reals(2, count), thresholds)
 
     def _constants(self, count: int, width: int) -> Array:
         """Positive, since some are floors."""

@@ -43,13 +43,15 @@ def launch(
     signature: Signature | None = None,
     **defines: Any,
 ) -> None:
-    """CuPy checks no argument, so types are settled here: a Python int becomes a C int."""
+    """CuPy checks no argument, so types are settled here: a Python int becomes a C int, and a float a double."""
     typed: list[object] = []
     for argument in arguments:
         if isinstance(argument, Stream):
             typed += [np.uint64(argument.key), np.int64(argument.first)]
         elif isinstance(argument, int):
             typed.append(np.int32(argument))
+        elif isinstance(argument, float):
+            typed.append(np.float64(argument))
         elif isinstance(argument, np.int64):
             typed.append(argument)
         else:

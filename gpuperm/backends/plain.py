@@ -1,5 +1,6 @@
 """The primitives in plain array code. Each back end speeds some up, and is checked against these."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -7,14 +8,16 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from gpuperm.backends import bits, inversions, metrics
+from gpuperm.backends import bits, inversions, maps, metrics
 from gpuperm.backends.arrays import Array, ArrayModule, ceil_div, moved_to, to_host
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream, halves, key_bytes, mix, steps
 from gpuperm.backends.unfinished import Comparison, Tallied, Unfinished
 from gpuperm.limits import memory_limit
 
 T = TypeVar("T")
+Cache = dict[tuple[object, ...], tuple[object, Any]]
 
 DEFAULT_MEMORY = 2**29
 FEW_COLUMNS = 4
@@ -49,15 +52,27 @@ class Backend:
 
     def __init__(self, xp: ArrayModule = np) -> None:
         self.xp = xp
-        self._cache: dict[tuple[object, ...], tuple[object, Any]] = {}
+        self._cache: Cache = {}
+        self._passing: dict[int, Cache] = {}
+        """By thread: what `once` has computed inside a `briefly` block."""
 
     def once(self, derive: Callable[..., T], *sources: object) -> T:
         """`derive(*sources)`, computed once per run for these very objects."""
         key = (derive, *map(id, sources))
-        if key not in self._cache:
-            self._cache[key] = (sources, derive(*sources))  # held, so that their ids stay theirs
-        result: T = self._cache[key][1]
+        cache = self._cache if key in self._cache else self._passing.get(threading.get_ident(), self._cache)
+        if key not in cache:
+            cache[key] = (sources, derive(*sources))  # held, so that their ids stay theirs
+        result: T = cache[key][1]
         return result
+
+    @contextmanager
+    def briefly(self) -> Iterator[Cache]:
+        """What this thread computes `once` inside the block is let go of at its end."""
+        self._passing[threading.get_ident()] = {}
+        try:
+            yield self._passing[threading.get_ident()]
+        finally:
+            del self._passing[threading.get_ident()]
 
     def adopt(self, array: Array) -> Array:
         """The array, in this back end's memory."""
@@ -89,6 +104,10 @@ class Backend:
     def default_memory(self) -> int:
         """Bytes of working memory for a run, unless the user says otherwise."""
         return int(min(DEFAULT_MEMORY, memory_limit() / 4))
+
+    def room_for_outcomes(self) -> float:
+        """Bytes of prepared outcomes that a run keeps between batches, unless the user says otherwise."""
+        return self.default_memory() / 2
 
     def release(self) -> None:
         """Hands back memory that is pooled but unused."""
@@ -350,6 +369,17 @@ class Backend:
         for step in (2**i for i in range((values.shape[-1] - 1).bit_length())):
             values[..., step:] = self.xp.maximum(values[..., step:], values[..., :-step])
         return values
+
+    # Maps. Each row of scores becomes the heights of a graph's nodes, by `scaling` as in a `Comparison`.
+
+    def largest_clusters(self, scores: Array, scaling: Array, graph: Graph, threshold: float, by_mass: bool) -> Array:
+        """(2, resamples): the largest mass or size of any cluster beyond the threshold, upwards and downwards."""
+        heights = maps.heights_of(scores, scaling)
+        return self.adopt(maps.extremes([maps.cluster_values(own, graph, threshold, by_mass) for own in heights]))
+
+    def largest_tfce(self, scores: Array, scaling: Array, graph: Graph, powers: tuple[float, float]) -> Array:
+        """(2, resamples): the largest TFCE of any node, upwards and downwards. The powers are E and H."""
+        return self.adopt(maps.extremes([maps.tfce(own, graph, *powers) for own in maps.heights_of(scores, scaling)]))
 
 
 def in_parts(count: int, size: int, at_once: int = PLAIN_VALUES) -> Iterator[slice]:

@@ -4,29 +4,27 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gpuperm.engine.accumulators.maxima import MaximumTotals
 from gpuperm.engine.common_scale import CommonScale
 from gpuperm.engine.tails import proportion
+from gpuperm.maps import Enhancement
 
-Adjust: TypeAlias = Literal["max-t", "step-down", "fdr-bh", "max"]
+Method: TypeAlias = Literal["max-t", "step-down", "fdr-bh", "max"]
+Adjust: TypeAlias = Method | Enhancement
 
 
-def adjusted(
-    method: Adjust, raw: np.ndarray, scale: CommonScale, totals: MaximumTotals, total: int, exact: bool
+def by_maxima(
+    scale: CommonScale, beyond: np.ndarray, stepwise: np.ndarray | None, total: int, exact: bool
 ) -> np.ndarray:
-    """Never below the raw p-values, and NaN where they are."""
-    if method == "fdr-bh":
-        found = _benjamini_hochberg(raw, np.flatnonzero(scale.live))
-    else:
-        counts = totals.beyond[list(scale.sides)].min(axis=0)
-        if method == "step-down":
-            order = scale.least_extreme_first()[::-1]
-            counts[order] = np.minimum(counts[order], np.maximum.accumulate(totals.stepwise[order]))
-        found = np.minimum(len(scale.sides) * proportion(counts, total, exact), 1)
-    return np.maximum(np.where(scale.live, found, 1), raw)
+    """From the counts of `MaximumTotals`."""
+    counts = beyond[list(scale.sides)].min(axis=0)
+    if stepwise is not None:
+        order = scale.least_extreme_first()[::-1]
+        counts[order] = np.minimum(counts[order], np.maximum.accumulate(stepwise[order]))
+    return np.where(scale.live, np.minimum(len(scale.sides) * proportion(counts, total, exact), 1), 1)
 
 
-def _benjamini_hochberg(raw: np.ndarray, live: np.ndarray) -> np.ndarray:
+def benjamini_hochberg(raw: np.ndarray, is_live: np.ndarray) -> np.ndarray:
+    live = np.flatnonzero(is_live)
     order = live[np.argsort(-raw[live])]
     found = np.ones(len(raw))
     found[order] = np.minimum.accumulate(raw[order] * len(live) / np.arange(len(live), 0, -1))

@@ -54,8 +54,13 @@ def has_known_spread(job: Job) -> bool:
     return all(tile.statistic.spread is not None for tile in job.tiles)
 
 
-def common_scale(runner: Runner, job: Job, calibration: Calibration, standardise: bool) -> CommonScale:
-    """From each outcome's null centre and spread, or else with the statistics as they are."""
+def common_scale(
+    runner: Runner, job: Job, calibration: Calibration, standardise: bool, by_tail: bool = False
+) -> CommonScale:
+    """From each outcome's null centre and spread, or else with the statistics as they are.
+
+    `by_tail` makes every doubled test keep each tail's maximum.
+    """
     if has_known_spread(job):
         centre = np.zeros(job.width)
         spread = job.per_outcome(lambda tile: tile.statistic.spread)
@@ -67,7 +72,7 @@ def common_scale(runner: Runner, job: Job, calibration: Calibration, standardise
         offset = job.per_outcome(lambda tile: tile.statistic.offset)
         centre = -offset / scale * (calibration.tails.two_sided != "absolute")
         spread = (spread > 0) / np.abs(scale)
-    by_tail = is_skewed or not standardise
+    by_tail = by_tail or is_skewed or not standardise
     return CommonScale.of(calibration.tails, calibration.observed, calibration.tolerance, centre, spread, by_tail)
 
 

@@ -16,16 +16,24 @@ from gpuperm.backends.arrays import to_host
 from gpuperm.backends.blas import serial_blas
 from gpuperm.backends.stream import Stream
 from gpuperm.backends.unfinished import Unfinished
-from gpuperm.engine.accumulators.accumulator import Columns, Scores
+from gpuperm.engine.accumulators.accumulator import Columns, Scores, Spread
 from gpuperm.engine.tally import Accumulators, Tally
 from gpuperm.limits import require_memory
-from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.statistic import Deferred, Statistic
 
 MAX_BATCH = 2**25
 """Keeps a batch's ranks, which step by up to the number of arrangements, within 63 bits."""
 EFFICIENT_BATCH = 768
 """Resamples that repay reading the data once more."""
-WHOLE_ROW = Cost(1, 24)
+DEFERRED_BATCH = 2048
+"""Resamples that repay preparing the data once more."""
+
+WHOLE_BATCH = 256
+"""The most resamples whose scores are held for all outcomes at once."""
+
+NO_COST = Cost(0, 0)
+
+WHOLE_ROW = Cost(1, 8)
 """For each outcome, where an accumulator needs them all at once."""
 
 
@@ -48,6 +56,10 @@ class Job:
     """Of the stream; None to enumerate."""
     batch: int | None = None
     """The user's limit on the resamples that their function gets at once."""
+    held: float = 0
+    """Bytes that the tiles take up, if they are enough to count against the working memory."""
+    tallying: Cost = NO_COST
+    """Of a resample in the accumulators, where that is more than a pass over its scores."""
 
     @classmethod
     def single(cls, scheme: Scheme, statistic: Statistic, width: int, key: int, batch: int | None = None) -> "Job":
@@ -69,18 +81,31 @@ class Job:
     @property
     def nanoseconds(self) -> float:
         """Roughly, for one resample on one core."""
-        return self.arranging.nanoseconds + sum(tile.statistic.cost.nanoseconds for tile in self.tiles)
+        shared = self.arranging + self.tallying
+        return shared.nanoseconds + sum(tile.statistic.cost.nanoseconds for tile in self.tiles)
 
-    def batch_size(self, accumulators: Accumulators, backend: Backend, memory: float) -> int:
-        cost = self.arranging + max((tile.statistic.cost for tile in self.tiles), key=lambda cost: cost.bytes)
+    @property
+    def has_deferred_tiles(self) -> bool:
+        return any(isinstance(tile.statistic.score, Deferred) for tile in self.tiles)
+
+    def shares_batches(self, accumulators: Accumulators, memory: float) -> bool:
+        """Whether threads with this much memory each should work on one large batch, and not on a small one each."""
+        lacks_room = _needs_whole(accumulators) and WHOLE_ROW.bytes * self.width * WHOLE_BATCH > memory
+        return not self.calls_user and (self.has_deferred_tiles or lacks_room)
+
+    def batch_size(self, accumulators: Accumulators, backend: Backend, memory: float, tiles_at_once: int = 1) -> int:
+        largest = max((tile.statistic.cost for tile in self.tiles), key=lambda cost: cost.bytes)
+        cost = self.arranging + largest * tiles_at_once
         if _needs_whole(accumulators):
-            cost += WHOLE_ROW * self.width
+            cost += WHOLE_ROW * self.width + self.tallying
         size_of_one = cost.bytes_on(backend)
         require_memory(size_of_one, "one resample")
         in_cache = max(backend.cached_bytes / size_of_one, EFFICIENT_BATCH)
         if self.is_exact:  # decoding is many short NumPy calls, over which threads would contend for the GIL
             in_cache = MAX_BATCH
         fastest = min(in_cache, backend.batch_bytes / size_of_one, backend.batch_work / cost.nanoseconds)
+        if self.has_deferred_tiles or (_needs_whole(accumulators) and not self.calls_user):
+            fastest = max(fastest, DEFERRED_BATCH if self.has_deferred_tiles else WHOLE_BATCH)
         size = int(min(self.batch or fastest, memory / size_of_one, MAX_BATCH))
         return max(size // self.scheme.chunk, 1) * self.scheme.chunk
 
@@ -90,6 +115,15 @@ class Job:
         for tile in self.tiles:
             joined[tile.columns] = find(tile)
         return joined
+
+    def values(self, observed: np.ndarray) -> np.ndarray:
+        """The observed statistics as users see them, given their scores."""
+
+        def of_tile(tile: Tile) -> np.ndarray:
+            known = tile.statistic.value
+            return tile.statistic.reported(observed[tile.columns]) if known is None else known
+
+        return self.per_outcome(of_tile)
 
     def on_host(self) -> "Job":
         """For workers, which may have no way to unpickle a CuPy array. Each moves the data to its own back end."""
@@ -110,32 +144,53 @@ class Job:
         return gather(batch) if gather else batch
 
     def score(
-        self, accumulators: Accumulators, tally: Tally, backend: Backend, resamples: range, batch: Any, stop: Event
+        self,
+        accumulators: Accumulators,
+        tally: Tally,
+        backend: Backend,
+        resamples: range,
+        batch: Any,
+        stop: Event,
+        spread: Spread = map,
     ) -> None:
         """Adds one arranged batch to the tally, a tile at a time."""
         whole = backend.xp.empty((len(resamples), self.width)) if _needs_whole(accumulators) else None
-        for i, tile in enumerate(self.tiles):
+
+        def scored(tile: Tile) -> Scores:
             if stop.is_set():
                 raise CancelledError
             columns = tile.columns if isinstance(tile.columns, slice) else backend.constant(tile.columns)
             unfinished = tile.statistic.unfinished(batch)
-            scores = Scores(backend, resamples, columns, unfinished, i == 0, i == len(self.tiles) - 1)
-            tally.add(accumulators, scores, whole=False)
+            scores = Scores(backend, resamples, columns, unfinished, tile is self.tiles[0], tile is self.tiles[-1])
             if whole is not None:
                 whole[:, columns] = scores.values
+            elif spread is not map:
+                scores.finish()
+            return scores
+
+        for scores in spread(scored, self.tiles):
+            tally.add(accumulators, scores, whole=False)
         if whole is not None:
-            scores = Scores(backend, resamples, slice(None), Unfinished.of_scores(whole), True, True)
+            scores = Scores(backend, resamples, slice(None), Unfinished.of_scores(whole), True, True, spread)
             tally.add(accumulators, scores, whole=True)
         tally.backends.add(backend.name)
 
-    def tally(self, accumulators: Accumulators, backend: Backend, size: int, stop: Event, resamples: range) -> Tally:
+    def tally(
+        self,
+        accumulators: Accumulators,
+        backend: Backend,
+        size: int,
+        stop: Event,
+        resamples: range,
+        spread: Spread = map,
+    ) -> Tally:
         """Runs these resamples in batches of `size`, or smaller if memory is short."""
         while True:
             try:
                 tally = Tally.empty(accumulators)
                 with nullcontext() if self.calls_user else serial_blas():
                     for batch in split(resamples, size):
-                        self.score(accumulators, tally, backend, batch, self.arrange(backend, batch), stop)
+                        self.score(accumulators, tally, backend, batch, self.arrange(backend, batch), stop, spread)
                 return tally.on_host()
             except MemoryError as error:
                 if size == 1:

@@ -74,7 +74,15 @@ class Runner:
         work = 0 if job.scheme.sequential else job.nanoseconds * len(resamples)
         backend.expect(job.nanoseconds * len(resamples) * job.scheme.uses_primitives)
         with Threads(self.settings, backend, work) as threads:
-            size = job.batch_size(accumulators, backend, threads.memory / (1 + job.calls_user))
+            memory = threads.memory - job.held / threads.count * (backend.name == "numpy")
+            if threads.count > 1 and job.shares_batches(accumulators, memory):
+                size = job.batch_size(accumulators, backend, memory * threads.count, threads.count + 2)
+                with serial_blas():
+                    for step in split(resamples, ceil_div(len(resamples), ceil_div(len(resamples), size))):
+                        yield step, job.tally(accumulators, backend, size, threads.cancelled, step, threads.each)
+                return
+
+            size = job.batch_size(accumulators, backend, memory / (1 + job.calls_user))
             if not job.batch:  # equal batches, as many for each thread
                 batches = threads.count * ceil_div(len(resamples), threads.count * size)
                 size = job.scheme.chunk * ceil_div(len(resamples), batches * job.scheme.chunk)

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from gpuperm.backends import Backend
 from gpuperm.settings import Settings
+
+T = TypeVar("T")
 
 WORTH_A_THREAD = 1.5e6
 """Nanoseconds of work below which a thread costs more than it saves."""
@@ -37,6 +39,10 @@ class Threads:
         if self._pool is None:
             return ((step, work(step)) for step in steps)
         return in_order(self._pool.submit, work, steps, ahead * self.count)
+
+    def each(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """Like the built-in `map`, for results that are too large to wait in numbers."""
+        return (result for _, result in self.map(work, items, ahead=1))
 
 
 def in_order(

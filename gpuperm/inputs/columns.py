@@ -1,5 +1,6 @@
 """One row-wise argument, once it has been read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,13 +48,20 @@ class Column:
     def matrix(self) -> Array:
         return self.values.reshape(len(self), -1)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row."""
+        return tuple(self.values.shape[1:])
+
+    def tile(self, columns: slice | np.ndarray) -> Array:
+        """(rows, columns): some of the columns, counted in C order."""
+        return self.matrix[:, columns if isinstance(columns, slice) else beside(self.values, columns)]
+
     def missing(self) -> np.ndarray:
         if self.levels is not None:
             return np.asarray(self.values < 0)
         if self.square or self.values.dtype.kind != "f":
             return np.zeros(len(self), dtype=bool)
-        if self.patchy:
-            return np.asarray(self.gaps().all(axis=1))
         return np.isnan(to_host(self.matrix.min(axis=1) if self.values.ndim > 1 else self.values))
 
     def gaps(self) -> np.ndarray:
@@ -61,7 +69,7 @@ class Column:
         return to_host(self.matrix != self.matrix)
 
     def of_columns(self, columns: np.ndarray) -> "Column":
-        return replace(self, values=self.values[:, beside(self.values, columns)], headers=None, scales=None)
+        return Column(self.name, self.tile(columns), index=self.index)
 
     def take(self, rows: np.ndarray) -> "Column":
         if len(rows) == len(self) and (np.diff(rows) == 1).all():
@@ -85,7 +93,7 @@ def check_shape(values: Array, name: str, max_ndim: int) -> None:
     if not 1 <= values.ndim <= max_ndim:
         wanted = "one-dimensional" if max_ndim == 1 else "one- or two-dimensional"
         raise ValueError(f"{name} must be {wanted}, but has shape {values.shape}")
-    if not values.size:
+    if 0 in values.shape:
         raise ValueError(f"{name} is empty")
-    require_at_most(len(values), MAX_ROWS, f"the number of rows in {name}")
-    require_at_most(values.size // len(values), MAX_OUTCOMES, f"the number of columns in {name}")
+    require_at_most(values.shape[0], MAX_ROWS, f"the number of rows in {name}")
+    require_at_most(math.prod(values.shape[1:]), MAX_OUTCOMES, f"the number of columns in {name}")

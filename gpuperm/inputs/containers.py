@@ -71,6 +71,11 @@ def as_typed(values: np.ndarray) -> np.ndarray:
     return values.astype(str).astype(float) if values.dtype.kind == "f" and values.itemsize < 8 else values
 
 
+def magnitude(values: np.ndarray) -> float:
+    """The largest absolute value among floats, NaN aside, without making an array of their size."""
+    return float(max(np.fmax.reduce(values, axis=None, initial=0), -np.fmin.reduce(values, axis=None, initial=0)))
+
+
 def holds_numbers(values: Array) -> bool:
     if values.dtype != object:
         return values.dtype.kind in "biuf"
@@ -178,7 +183,9 @@ def _blurs_decimals(items: list[Any], floats: np.ndarray) -> bool:
 
 
 def _may_have_rounded(values: np.ndarray) -> bool:
-    return values.dtype == float and bool(((np.abs(values) >= _EXACT_IN_FLOAT) & (np.abs(values) <= 2**64)).any())
+    if values.dtype != float or magnitude(values) < _EXACT_IN_FLOAT:
+        return False
+    return bool(((np.abs(values) >= _EXACT_IN_FLOAT) & (np.abs(values) <= 2**64)).any())
 
 
 def _is_number(item: object) -> bool:

@@ -12,10 +12,10 @@ from gpuperm.inputs.matrices import as_square
 from gpuperm.inputs.numbers import read_numbers
 
 
-def from_matrix(graph: Any) -> tuple[Any, Column]:
+def from_matrix(graph: Any, name: str = "graph") -> tuple[Any, Column]:
     index = ids = None
     if not scipy.sparse.issparse(graph):
-        dense = read_numbers(graph, "graph", max_ndim=2).on_host()
+        dense = read_numbers(graph, name, max_ndim=2).on_host()
         dense = as_square(dense) if dense.values.ndim == 2 else dense
         graph = dense.matrix
         index = dense.index
@@ -23,10 +23,10 @@ def from_matrix(graph: Any) -> tuple[Any, Column]:
         graph = graph.astype(np.result_type(graph, np.float32), copy=False) if graph.dtype.kind == "f" else graph
     adjacency = scipy.sparse.csr_array(graph, dtype=float, copy=True)
     if adjacency.shape[0] != adjacency.shape[-1] or adjacency.ndim != 2:
-        raise ValueError(f"graph must be a square adjacency matrix, but has shape {adjacency.shape}")
+        raise ValueError(f"{name} must be a square adjacency matrix, but has shape {adjacency.shape}")
     if not (np.isfinite(adjacency.data) & (adjacency.data >= 0)).all():
-        raise ValueError("graph has negative, infinite or missing (NaN) entries")
-    return (adjacency > 0).astype(float), Column("graph", np.arange(adjacency.shape[0]), index=index, ids=ids)
+        raise ValueError(f"{name} has negative, infinite or missing (NaN) entries")
+    return (adjacency > 0).astype(float), Column(name, np.arange(adjacency.shape[0]), index=index, ids=ids)
 
 
 def from_networkx(graph: Any, attribute: Any, labelled: bool) -> tuple[Any, Column, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.backends.arrays import anywhere, module_of
+from gpuperm.backends.arrays import Array, anywhere, module_of, on_device
 from gpuperm.inputs import containers, frames
 from gpuperm.inputs.columns import Column, check_shape
 from gpuperm.inputs.matching import in_one_order
@@ -26,9 +26,16 @@ def read_numbers(data: Any, name: str, *, max_ndim: int = 1, ranked: bool = Fals
     if values.shape[1:] == (1,) and max_ndim == 1:
         values = values[:, 0]
     check_shape(values, name, max_ndim)
-    if values.dtype.kind == "f" and not (ranked or infinite) and anywhere(module_of(values).isinf(values)):
-        raise ValueError(f"{name} contains inf; only statistics of ranks can use it")
+    if not (ranked or infinite):
+        refuse_infinity(values, name)
     return replace(column, values=values, headers=frames.headers(data))
+
+
+def refuse_infinity(values: Array, name: str) -> None:
+    if values.dtype.kind != "f":
+        return
+    if anywhere(module_of(values).isinf(values)) if on_device(values) else containers.magnitude(values) == np.inf:
+        raise ValueError(f"{name} contains inf; only statistics of ranks can use it")
 
 
 def _whole(data: Any, name: str, ranked: bool) -> Column:

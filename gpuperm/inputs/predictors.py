@@ -1,11 +1,13 @@
 """Regressors and covariates: columns of numbers or of labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gpuperm.inputs import containers
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.labels import read_numbers_or_labels
+from gpuperm.inputs.numbers import read_numbers
 
 MANY_LEVELS = 16
 
@@ -17,6 +19,15 @@ def read(data: Any, name: str) -> list[Column]:
     if not found:
         raise ValueError(f"{name} has no columns")
     return found
+
+
+def read_weights(data: Any) -> list[Column]:
+    if data is None:
+        return []
+    column = read_numbers(data, "weights").on_host()
+    if (column.values < 0).any():
+        raise ValueError("weights must not be negative")
+    return [replace(column, values=column.values.astype(float))]
 
 
 def widest_factor(predictors: Sequence[Column], at_least: int) -> Column | None:

@@ -46,12 +46,14 @@ def run_by_outcome(options: Options, whole: Built, gaps: np.ndarray | None, part
     if gaps is None or not gaps.any():
         return run_test(options, test, description)
     # The most complete outcomes come first, since the first tile speaks for all.
-    patterns, kinds = np.unique(np.c_[gaps.sum(axis=0), np.packbits(gaps.T, axis=1)], axis=0, return_inverse=True)
+    lost = gaps.sum(axis=0)
+    described = np.c_[lost.astype(">u4")[:, None].view(np.uint8), np.packbits(gaps.T, axis=1)]
+    patterns, kinds = np.unique(np.ascontiguousarray(described).view(f"V{described.shape[1]}"), return_inverse=True)
     keys = Keys.of(test.scheme, test.clusters)
     parts = _Parts(gaps, kinds.ravel(), keys, part)
     work = test.work_per_value + RESTRICTING.nanoseconds * len(patterns) / test.width
     shared = replace(test, scheme=Sharing(keys), prepare=parts.prepare, kinds=parts.kinds, work_per_value=work)
-    lost = gaps.sum(axis=0)
+    lost = lost.reshape(test.shape)
     return run_test(
         options, shared, replace(description, n_rows=len(gaps) - lost, n_dropped=description.n_dropped + lost)
     )

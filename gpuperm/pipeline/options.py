@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeAlias, get_args
 from gpuperm import settings
 from gpuperm.arrangements.scheme import Scheme
 from gpuperm.designs import Design
-from gpuperm.engine.adjustment import Adjust
+from gpuperm.engine.adjustment import Adjust, Method
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks
 from gpuperm.layouts.layout import describe_count
 from gpuperm.limits import MAX_EXACT
+from gpuperm.maps import Enhancement
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -47,7 +48,8 @@ class Options:
         checks.choice(self.two_sided, "two_sided", (None, *get_args(TwoSided)))
         checks.choice(self.nan_policy, "nan_policy", get_args(NanPolicy))
         checks.choice(self.keep_null, "keep_null", (None, True, False))
-        checks.choice(self.adjust, "adjust", get_args(Adjust))
+        if not isinstance(self.adjust, Enhancement):
+            checks.choice(self.adjust, "adjust, if not cluster_mass(), cluster_extent() or tfce(),", get_args(Method))
         if self.confidence_level is not None:
             checks.confidence(self.confidence_level)
         if not isinstance(self.design, Design | None):

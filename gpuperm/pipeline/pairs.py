@@ -6,15 +6,9 @@ import numpy as np
 
 from gpuperm.arrangements.flips import Flips
 from gpuperm.backends.arrays import Array
-from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
-from gpuperm.pipeline.rows import Rows
 from gpuperm.statistics import user
-
-
-def flips(rows: Rows) -> Flips:
-    return Flips(Partition(np.arange(len(rows))) if rows.design is None else rows.design.units[0])
 
 
 def for_function(

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gpuperm.arrangements.scheme import Scheme
 from gpuperm.backends import Backend, open_backend
-from gpuperm.backends.arrays import Array, beside, ceil_div, on_device
+from gpuperm.backends.arrays import Array, on_device
 from gpuperm.engine.accumulators.accumulator import Columns
-from gpuperm.engine.job import Tile
 from gpuperm.engine.placement import backend_for
 from gpuperm.inputs.columns import Column
 from gpuperm.layouts.partition import Partition
@@ -76,9 +74,9 @@ class PreparedTest:
         """`read` makes some columns of the parts into a sample, by position. An effect adds `direction`."""
 
         def sample(columns: Columns, backend: Backend) -> Sample:
-            return read([backend.adopt(_columns(part.matrix, columns)) for part in parts])
+            return read([backend.adopt(part.tile(columns)) for part in parts])
 
-        shape = parts[0].values.shape[1:]
+        shape = parts[0].shape
         rows = sum(map(len, parts))
         shifts = None
         if direction is not None and math.prod(shape) == 1:
@@ -122,31 +120,8 @@ class PreparedTest:
     def is_tiled(self) -> bool:
         return self.rows is not None and self.width > 1
 
-    def tiles(self, preparer: Backend, limits: tuple[int, int], order: np.ndarray | None = None) -> list[Tile]:
-        """The outcomes, in this order, in equal tiles within the limits on columns and values."""
-        size = self.width
-        if self.rows is not None:
-            most_columns, most_values = limits
-            n_tiles = ceil_div(self.width, min(most_columns, ceil_div(most_values, self.rows)))
-            size = ceil_div(self.width, n_tiles)
-        edges = [0, self.width]
-        if self.kinds is not None:
-            order = self.kinds.argsort(kind="stable") if order is None else order
-            edges[1:1] = (np.flatnonzero(np.diff(self.kinds[order])) + 1).tolist()
-        runs = (
-            slice(start, min(start + size, stop))
-            for first, stop in pairwise(edges)
-            for start in range(first, stop, size)
-        )
-        tiles: list[Columns] = [run if order is None else order[run] for run in runs]
-        return [Tile(columns, self.prepare(columns, preparer)) for columns in tiles]
-
 
 def try_out(settings: Settings, function: user.Function, samples: Sequence[Array], looped: int = 0) -> user.Prepared:
     """Calls the function on the samples, as the kind of array that it will get for resamples."""
     backend = open_backend(backend_for(settings, 0, any(map(on_device, samples)), calls_user=True))
     return user.Prepared.of(function, [backend.adopt(sample) for sample in samples], looped)
-
-
-def _columns(matrix: Array, columns: Columns) -> Array:
-    return matrix[:, columns if isinstance(columns, slice) else beside(matrix, columns)]

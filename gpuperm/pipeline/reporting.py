@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.engine import adjustment, significance
-from gpuperm.engine.accumulators.maxima import MaximumTotals
-from gpuperm.engine.accumulators.tails import TailTotals
+from gpuperm.engine import significance
 from gpuperm.engine.calibration import Calibration
 from gpuperm.engine.common_scale import CommonScale
-from gpuperm.engine.job import Job, Tile
+from gpuperm.engine.job import Job
+from gpuperm.engine.observed_map import ObservedMap
 from gpuperm.engine.significance import Significance
 from gpuperm.engine.tails import Tails
 from gpuperm.pipeline.prepared import PreparedTest
@@ -30,9 +29,13 @@ USUAL_LEVEL = 0.05
 class Family:
     """Many outcomes that are adjusted together."""
 
-    method: adjustment.Adjust
+    method: str
     scale: CommonScale
-    totals: MaximumTotals
+    adjusted: np.ndarray
+    maxima: np.ndarray
+    """Of the first resamples."""
+    map: ObservedMap | None = None
+    mask: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Counted:
 
     job: Job
     calibration: Calibration
-    totals: TailTotals
+    found: Significance
     kept: np.ndarray
     keeps_all: bool
     family: Family | None
@@ -59,35 +62,28 @@ def report(counted: Counted, test: PreparedTest, description: Description, seed:
     job = counted.job
     calibration = counted.calibration
     family = counted.family
+    observed_map = family.map if family else None
     first = job.tiles[0].statistic
-    found = significance.summarise(calibration, counted.totals, job.is_exact)
+    found = counted.found
 
     def shaped(values: np.ndarray | None) -> Any:
         if values is None:
             return None
         return values.reshape(test.shape) if test.shape else values.item()
 
-    def value(tile: Tile) -> np.ndarray:
-        known = tile.statistic.value
-        return tile.statistic.reported(calibration.observed[tile.columns]) if known is None else known
-
-    values = job.per_outcome(value)
+    values = job.values(calibration.observed)
     null = counted.reported(counted.kept)
     if first.null == "skewed":  # the way back to effects rounds, and ties must still count
         np.copyto(null, values, where=np.abs(counted.kept - calibration.observed) <= calibration.tolerance)
     estimates = None if first.estimate is None else job.per_outcome(lambda tile: tile.statistic.estimate)
     null_means = job.per_outcome(lambda tile: tile.statistic.rescaled(found.null_mean[tile.columns]))
     zscores = found.zscore * job.per_outcome(lambda tile: np.where(np.less(tile.statistic.scale, 0), -1, 1))
-    adjusted = None
-    if family:
-        adjusted = adjustment.adjusted(
-            family.method, found.pvalue, family.scale, family.totals, calibration.total, job.is_exact
-        )
+
     return test.result(
         statistic=shaped(values),
         estimate=shaped(estimates),
         pvalue=shaped(found.pvalue),
-        pvalue_adjusted=shaped(adjusted),
+        pvalue_adjusted=shaped(family.adjusted if family else None),
         adjust=family.method if family else None,
         standardized=shaped(_standardized(counted, values, zscores)),
         zscore=shaped(zscores),
@@ -96,13 +92,16 @@ def report(counted: Counted, test: PreparedTest, description: Description, seed:
         n_extreme=shaped(found.n_extreme.astype(np.int64)),
         exact=job.is_exact,
         null_distribution=null.reshape(-1, *test.shape) if counted.keeps_all else None,
-        null_maximum=family.totals.maxima if family else None,
+        null_maximum=family.maxima if family else None,
         alternative=calibration.tails.alternative,
         two_sided=calibration.tails.two_sided,
         seed=seed,
         backend=counted.backend,
         description=_described(description, counted, found, test.shape),
         drawn=_drawn(counted, null, values),
+        enhanced=shaped(observed_map.enhanced * np.sign(np.ravel(first.scale)[0]) + 0.0 if observed_map else None),
+        cluster_labels=shaped(observed_map.labels if observed_map else None),
+        mask=family.mask if family else None,
         **first.details,
     )
 
@@ -137,7 +136,9 @@ def _standardized(counted: Counted, values: np.ndarray, zscores: np.ndarray) -> 
 
 def _drawn(counted: Counted, null: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
     if counted.family:
-        return counted.family.totals.maxima[:DRAWN], float(counted.family.scale.extremeness.max())
+        return counted.family.maxima[:DRAWN], float(
+            counted.family.scale.extremeness.max(initial=0 if counted.family.map else -np.inf)
+        )
     sample = null[:DRAWN, 0]
     if counted.job.tiles[0].statistic.unbounded:
         sample = sample[np.abs(sample) < PERFECT_FIT]
@@ -155,7 +156,7 @@ def _out_of_reach(counted: Counted, found: Significance) -> tuple[str, ...]:
     if (found.pvalue <= USUAL_LEVEL).any():
         return ()
     if counted.family:
-        null = counted.family.totals.maxima
+        null = counted.family.maxima
         tolerance = 1e-9
         tails = Tails("greater", None)
     else:

@@ -1,11 +1,12 @@
 """A call's arguments and its design, in one row order and complete."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuperm.arrangements.cluster_labels import ClusterLabels
+from gpuperm.arrangements.flips import Flips
 from gpuperm.arrangements.permutations import Permutations
 from gpuperm.arrangements.shuffles import Shuffles
 from gpuperm.designs import Design
@@ -48,6 +49,10 @@ class Rows:
     @property
     def headline(self) -> str:
         return "free permutation" if self.design is None else self.design.headline
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        design = None if self.design is None else self.design.take(rows)
+        return replace(self, columns=[column.take(rows) for column in self.columns], design=design)
 
     def part(self, rows: np.ndarray, outcomes: np.ndarray, n_outcome_arguments: int) -> "Rows":
         """These rows, and these columns of the first arguments."""
@@ -106,8 +111,17 @@ class Rows:
         if not always and (not self.design.has_clusters or strata.is_constant(clusters.sizes)):
             return None
         codes = np.unique(values[clusters.first], axis=0, return_inverse=True)[1].ravel()
-        self.require_change(SortLayout.stratified(strata), name, codes)
-        return ClusterLabels(clusters, strata, codes[clusters.codes])
+        moves = Shuffles(SortLayout.stratified(strata))
+        self.require_change(moves.layout, name, codes)
+        return ClusterLabels(clusters, moves, codes[clusters.codes])
+
+    def row_labels(self, name: str, values: np.ndarray) -> ClusterLabels:
+        """The scheme in which single rows trade these (rows, columns) values, as the design allows."""
+        codes = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+        return ClusterLabels(Partition(np.arange(len(self))), self.permutations(**{name: codes}), codes)
+
+    def flips(self) -> Flips:
+        return Flips(Partition(np.arange(len(self))) if self.design is None else self.design.units[0])
 
     def correlated(self, layout: Layout) -> Partition | None:
         """The design's clusters, by position, if they are a sample of clusters and can estimate a variance."""

@@ -1,5 +1,6 @@
 """Runs a prepared test: chooses a back end, calibrates, counts the resamples and reports."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,27 +8,36 @@ import numpy as np
 
 from gpuperm.backends import open_backend
 from gpuperm.backends.arrays import ceil_div
+from gpuperm.backends.maps import Graph
 from gpuperm.backends.stream import key_of
-from gpuperm.engine import placement, significance
+from gpuperm.engine import adjustment, placement, significance
 from gpuperm.engine.accumulators.accumulator import Accumulator
 from gpuperm.engine.accumulators.kept import Kept
+from gpuperm.engine.accumulators.map_maxima import MapMaxima
 from gpuperm.engine.accumulators.maxima import Maxima
-from gpuperm.engine.calibration import calibrate, common_scale
-from gpuperm.engine.job import Job, Tile
+from gpuperm.engine.calibration import Calibration, calibrate, common_scale
+from gpuperm.engine.job import WHOLE_ROW, Job
+from gpuperm.engine.observed_map import ObservedMap
 from gpuperm.engine.runner import Runner, with_runner
 from gpuperm.engine.tails import Tails
 from gpuperm.limits import KEPT_SCORE, require_memory
+from gpuperm.maps import Enhancement
+from gpuperm.pipeline import tiling
 from gpuperm.pipeline.intervals import with_interval
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.pipeline.reporting import Counted, Family, report
 from gpuperm.results.fields import Description
 from gpuperm.results.result import Result
+from gpuperm.settings import Settings
 
 KEPT_BY_DEFAULT = 10**6
 """Scores up to which the null distribution is kept."""
 PLOTTED = 10**5
 """Scores that are kept in any case, for the plot."""
+
+ENHANCED_OUTCOME = 600
+"""Bytes for each outcome of a map, at the peak of enhancing it as observed."""
 
 
 def run_test(
@@ -42,18 +52,31 @@ def run_test(
         raise ValueError("confidence_level needs one outcome, and a difference of means or a coefficient")
 
     job = Job(test.scheme, [], test.width, None if exact else key_of(options.seed), batch)
+    graph = None
+    if isinstance(options.adjust, Enhancement):
+        _require_room_for_a_map(test.width, options.settings)
+        graph = options.adjust.neighbourhood.graph(test.shape)
+        job = replace(job, tallying=options.adjust.cost(graph))
     job, backend = _placed(options, test, job, total)
-    run = _Run(options, test, description, job, total, keeps_all, adjust and bool(test.shape))
+    run = _Run(options, test, description, job, total, keeps_all, adjust and bool(test.shape), graph)
     return with_runner(options.settings, backend, run.on)
+
+
+def _require_room_for_a_map(width: int, settings: Settings) -> None:
+    require_memory(ENHANCED_OUTCOME * width, f"enhancing a map of {width:,} outcomes")
+    if (size := WHOLE_ROW.bytes * width) > (settings.max_memory or math.inf):
+        raise MemoryError(
+            f"one resample's map of {width:,} outcomes takes {size:,} bytes, and clusters need it whole. "
+            f"Raise max_memory, which is {settings.max_memory:,.0f}."
+        )
 
 
 def _placed(options: Options, test: PreparedTest, job: Job, total: int) -> tuple[Job, str]:
     """The job, with its tiles if they had to be prepared to judge the work, and the back end for it."""
     if test.size >= max(placement.LARGE, 1):
-        work = total * (job.arranging.nanoseconds + test.size * test.work_per_value)
+        work = total * (job.nanoseconds + test.size * test.work_per_value)
         return job, placement.backend_for(options.settings, work, test.on_device, values=test.size)
-    host = open_backend("numpy")
-    job = replace(job, tiles=test.tiles(host, (host.tile_columns, host.tile_values)))
+    job = tiling.on_host(job, test, open_backend("numpy"))
     if test.host_only:
         return job, "numpy"
     work = total * job.nanoseconds
@@ -71,39 +94,63 @@ class _Run:
     total: int
     keeps_all: bool
     is_family: bool
+    graph: Graph | None
 
     def on(self, runner: Runner) -> Result:
         job = self.job
         if not job.tiles or (len(job.tiles) > 1 and runner.name != "numpy"):
-            job = replace(job, tiles=self._tiles(runner))
+            # A step-down prepares the outcomes again, in the order that it needs.
+            job = tiling.for_runner(job, self.test, runner, keep=self.options.adjust != "step-down")
         tails = Tails.of(job.tiles[0].statistic.null, self.options.alternative, self.options.two_sided)
         calibration = calibrate(runner, job, tails, self.total, runner.preparer(self.test.size), self.keeps_all)
-
-        counting: Accumulator[Any] = calibration.tail_counts()
-        ordered = job
-        scale = None
-        if self.is_family:
-            scale = common_scale(runner, job, calibration, self.options.adjust != "max")
-            counting = Maxima(calibration.tail_counts(), scale, stepwise=self.options.adjust == "step-down")
-            if counting.stepwise:
-                ordered = replace(job, tiles=self._tiles(runner, scale.least_extreme_first()))
-        accumulators = [Kept(job.width, self._n_kept()), counting]
-        tally = significance.count(runner, ordered, calibration, accumulators)
-
-        kept, totals = tally.finish(accumulators)
-        family = None
-        if scale:
-            family = Family(self.options.adjust, scale, totals)
-            totals = totals.tails
-        counted = Counted(job, calibration, totals, kept, self.keeps_all, family, tally.backend)
-        result = report(counted, self.test, self.description, self.options.seed)
+        count = self._count_map if self.graph else self._count_family if self.is_family else self._count_alone
+        result = report(count(runner, job, calibration), self.test, self.description, self.options.seed)
         if self.options.confidence_level is None or self.test.shifts is None:
             return result
         return with_interval(result, runner, job, self.test.shifts, self.options.confidence_level)
 
-    def _tiles(self, runner: Runner, order: np.ndarray | None = None) -> list[Tile]:
-        limits = runner.tile_limits if self.test.is_tiled else (1, 1)
-        return self.test.tiles(runner.preparer(self.test.size), limits, order)
+    def _count_alone(self, runner: Runner, job: Job, calibration: Calibration) -> Counted:
+        (kept, totals), backend = self._tally(runner, job, calibration, calibration.tail_counts())
+        found = significance.summarise(calibration, totals, job.is_exact)
+        return Counted(job, calibration, found, kept, self.keeps_all, None, backend)
+
+    def _count_family(self, runner: Runner, job: Job, calibration: Calibration) -> Counted:
+        method = str(self.options.adjust)
+        scale = common_scale(runner, job, calibration, method != "max")
+        maxima = Maxima(calibration.tail_counts(), scale, stepwise=method == "step-down")
+        ordered = tiling.for_runner(job, self.test, runner, scale.least_extreme_first()) if maxima.stepwise else job
+        (kept, totals), backend = self._tally(runner, ordered, calibration, maxima)
+        found = significance.summarise(calibration, totals.tails, job.is_exact)
+        if method == "fdr-bh":
+            adjusted = adjustment.benjamini_hochberg(found.pvalue, scale.live)
+        else:
+            stepwise = totals.stepwise if maxima.stepwise else None
+            adjusted = adjustment.by_maxima(scale, totals.beyond, stepwise, self.total, job.is_exact)
+        family = Family(method, scale, np.maximum(adjusted, found.pvalue), totals.maxima)
+        return Counted(job, calibration, found, kept, self.keeps_all, family, backend)
+
+    def _count_map(self, runner: Runner, job: Job, calibration: Calibration) -> Counted:
+        enhancement = self.options.adjust
+        assert isinstance(enhancement, Enhancement)
+        assert self.graph
+        scale = common_scale(runner, job, calibration, standardise=not job.calls_user, by_tail=True)
+        observed = ObservedMap.of(enhancement, self.graph, job, calibration, scale)
+        maxima = MapMaxima(enhancement, self.graph, observed.scale, job.calls_user)
+        tallied, backend = self._tally(runner, job, calibration, calibration.tail_counts(), maxima)
+        kept, totals, (beyond, largest) = tallied
+        found = significance.summarise(calibration, totals, job.is_exact)
+        adjusted = adjustment.by_maxima(observed.scale, beyond, None, self.total, job.is_exact)
+        adjusted[np.isnan(found.pvalue)] = np.nan
+        family = Family(enhancement.name, observed.scale, adjusted, largest, observed, enhancement.neighbourhood.mask)
+        return Counted(job, calibration, found, kept, self.keeps_all, family, backend)
+
+    def _tally(
+        self, runner: Runner, job: Job, calibration: Calibration, *counting: Accumulator[Any]
+    ) -> tuple[list[Any], str]:
+        """The scores that are kept and then what each of these has found, and the back end that ran."""
+        accumulators = [Kept(job.width, self._n_kept()), *counting]
+        tally = significance.count(runner, job, calibration, accumulators)
+        return tally.finish(accumulators), tally.backend
 
     def _n_kept(self) -> int:
         if self.keeps_all:

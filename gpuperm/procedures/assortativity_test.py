@@ -8,6 +8,7 @@ import numpy as np
 from gpuperm.arrangements.cluster_labels import ClusterLabels
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks, graphs
 from gpuperm.inputs.checks import Rng
@@ -15,7 +16,6 @@ from gpuperm.inputs.columns import Column
 from gpuperm.inputs.labels import read_labels, read_numbers_or_labels
 from gpuperm.inputs.numbers import read_numbers
 from gpuperm.layouts.layout import Layout
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.pipeline.rows import Rows

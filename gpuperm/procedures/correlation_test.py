@@ -9,13 +9,13 @@ from gpuperm.arrangements.cluster_labels import ClusterLabels
 from gpuperm.arrangements.scheme import Scheme
 from gpuperm.backends.arrays import Array, module_of, to_host
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import outcomes
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.outcomes import StatisticName
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.prepared import PreparedTest
@@ -47,7 +47,7 @@ def correlation_test(
     Parameters
     ----------
     x : array-like, (rows,)
-    y : array-like, (rows,) or (rows, outcomes)
+    y : array-like, (rows,) or (rows, *outcomes)
     statistic : {"studentized", "pearson", "spearman", "kendall"} or callable
         "studentized" reports r, within strata if there are any, and judges it by its own robust
         standard error. The others test whether y depends on x at all.

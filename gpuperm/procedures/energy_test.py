@@ -5,11 +5,11 @@ from typing import Any
 from gpuperm.arrangements.cluster_labels import ClusterLabels
 from gpuperm.backends import Backend
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks
 from gpuperm.inputs.checks import Rng
 from gpuperm.pipeline import distances
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.running import run_test
 from gpuperm.results.result import Result

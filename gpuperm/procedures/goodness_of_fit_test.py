@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.docstrings import documented
 from gpuperm.inputs import checks, containers
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.counts import count_column, unless_a_dict
 from gpuperm.inputs.matching import match
 from gpuperm.inputs.numbers import read_numbers
 from gpuperm.pipeline.counts import resampled, with_cells
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.results.fields import Description
 from gpuperm.results.result import CountResult

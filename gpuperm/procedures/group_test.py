@@ -9,12 +9,12 @@ from gpuperm.arrangements.permutations import Permutations
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends.arrays import Array, widened
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import grouping, outcomes
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.outcomes import StatisticName
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.groups import check_statistic, described, prepare
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
@@ -45,7 +45,7 @@ def group_test(
 
     Parameters
     ----------
-    values : array-like, (rows,) or (rows, outcomes)
+    values : array-like, (rows,) or (rows, *outcomes)
     %(groups)s
     statistic : str or callable
         For two groups, as in `two_sample_test`: first group less second. For more, "studentized" is

@@ -13,6 +13,7 @@ from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import to_host
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks
 from gpuperm.inputs.checks import Rng
@@ -20,7 +21,6 @@ from gpuperm.inputs.columns import Column
 from gpuperm.inputs.labels import read_numbers_or_labels
 from gpuperm.inputs.matrices import read_points, require_same_pairs
 from gpuperm.pipeline import distances
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.pipeline.running import run_test

@@ -4,12 +4,12 @@ from typing import Any
 
 from gpuperm.backends import Backend
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.matrices import read_points, require_same_pairs
 from gpuperm.pipeline import distances
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.pipeline.running import run_test

@@ -9,11 +9,11 @@ import scipy
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.arrangements.simulations import Simulations
 from gpuperm.backends.blas import serial_blas
+from gpuperm.docstrings import documented
 from gpuperm.inputs import checks, grouping, predictors
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.numbers import read_numbers
 from gpuperm.layouts.partition import Partition
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.pipeline.rows import Rows
@@ -21,6 +21,7 @@ from gpuperm.pipeline.running import run_test
 from gpuperm.results.fields import Description
 from gpuperm.results.result import MixedModelResult, extended
 from gpuperm.statistics import mixed_fit
+from gpuperm.statistics.intercepts import Intercepts
 from gpuperm.statistics.mixed_likelihood import Fit, Reduced
 from gpuperm.statistics.model import Model, coded
 from gpuperm.statistics.sample import Sample
@@ -90,7 +91,7 @@ def mixed_model_test(
     size = len(outcome)
     regressors = coded(tested)
     everything = Partition.whole(size)
-    linear = Model(regressors, coded(others) if others else None, everything)
+    linear = Model(regressors, coded(others) if others else None, Intercepts(everything))
     fixed = np.c_[np.full(size, size**-0.5), linear.reduced.directions.T, linear.added.directions.T]
     data = Sample.pooled([outcome.matrix]).scaled(everything)
     sets = Partition(labels.values)

@@ -14,6 +14,7 @@ from gpuperm.arrangements.shuffles import Shuffles
 from gpuperm.arrangements.together import Together
 from gpuperm.backends.arrays import Array, module_of, on_device
 from gpuperm.backends.stream import key_of
+from gpuperm.docstrings import documented
 from gpuperm.engine.job import Job
 from gpuperm.engine.runner import collect
 from gpuperm.inputs import checks, containers, grouping, outcomes
@@ -21,7 +22,6 @@ from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.labels import read_labels
 from gpuperm.inputs.numbers import read_numbers
 from gpuperm.layouts.partition import Partition
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import try_out
 from gpuperm.pipeline.rows import Rows

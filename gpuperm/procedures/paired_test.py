@@ -9,13 +9,14 @@ import numpy as np
 
 from gpuperm.arrangements.flips import Flips
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
-from gpuperm.inputs import checks, outcomes
+from gpuperm.inputs import checks, outcomes, predictors
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.pipeline import pairs
-from gpuperm.pipeline.docstrings import documented
+from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.prepared import PreparedTest
@@ -23,7 +24,11 @@ from gpuperm.pipeline.rows import Rows
 from gpuperm.results.fields import ConfidenceInterval, Description
 from gpuperm.results.result import Result
 from gpuperm.statistics import paired, user
+from gpuperm.statistics.model import centred
 from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
+
+LINEAR = ("studentized", "mean", "t")
 
 
 @documented
@@ -32,6 +37,7 @@ def paired_test(
     y: Any = None,
     *,
     mu: float = 0,
+    covariates: Any = None,
     statistic: StatisticName = "studentized",
     n_resamples: float = 9999,
     alternative: Alternative = "two-sided",
@@ -50,10 +56,13 @@ def paired_test(
 
     Parameters
     ----------
-    x, y : array-like, (rows,) or (rows, outcomes)
+    x, y : array-like, (rows,) or (rows, *outcomes)
         Without y, x holds the differences. The estimate and its interval are of x - y, whatever mu.
     mu : float
         The difference under the null hypothesis.
+    covariates : array-like or frame, optional
+        They are centred, and what they explain is taken off before the signs flip. So the test is of the mean at
+        their average. Columns of labels are dummy-coded. The statistic must be "studentized", "mean" or "t".
     statistic : {"studentized", "mean", "median", "t", "rank"} or callable
         "studentized" reports the mean, and allows for skew. The others test symmetry about zero.
         "rank" is the signed-rank W+, with zeros dropped. A callable is ``f(x, y, axis)``, for which
@@ -81,12 +90,16 @@ def paired_test(
     given = [outcomes.read(x, "x", statistic, nan_policy)]
     if y is not None:
         given = list(outcomes.with_same_columns(given[0], outcomes.read(y, "y", statistic, nan_policy)))
-    result = run_on_rows(options, Rows.of(options, *given), partial(_build, options, statistic, shift), len(given))
+    others = predictors.read(covariates, "covariates")
+    if others:
+        checks.choice(statistic, "statistic, with covariates,", LINEAR)
+    build = partial(_build_with_covariates, len(given)) if others else partial(_build, options)
+    result = run_on_rows(options, Rows.of(options, *given, *others), partial(build, statistic, shift), len(given))
     return _shifted_back(result, shift)
 
 
 def _build(options: Options, statistic: StatisticName, shift: float, rows: Rows) -> Built:
-    scheme = pairs.flips(rows)
+    scheme = rows.flips()
     description = _description(rows, statistic, shift, scheme)
     if callable(statistic):
         first, *second = outcomes.for_users(*rows.columns)
@@ -95,8 +108,27 @@ def _build(options: Options, statistic: StatisticName, shift: float, rows: Rows)
         return test, replace(description, contrast="")
     build = partial(paired.STATISTICS[statistic], scheme=scheme)
     read = partial(Sample.differences, shift=shift)
-    direction = np.ones(len(rows)) if statistic in ("studentized", "mean", "t") else None
+    direction = np.ones(len(rows)) if statistic in LINEAR else None
     return PreparedTest.built_in(scheme, build, rows.columns, read, direction), description
+
+
+def _build_with_covariates(n_samples: int, statistic: StatisticName, shift: float, rows: Rows) -> Built:
+    covariates = [centred(column) for column in rows.columns[n_samples:]]
+    rows = replace(rows, columns=rows.columns[:n_samples])
+    test = LinearTest(rows, Question((), covariates, statistic == "studentized", name="the mean"))
+    scheme = rows.flips()
+
+    def build(differences: Sample) -> Statistic:
+        if statistic == "studentized":
+            return replace(test.term(differences).as_difference(), name="mean difference")
+        if statistic == "t":
+            return test.statistic(differences)
+        return paired.mean(Sample(test.model.reduced.residuals(differences.values), differences.error), scheme)
+
+    description = _description(rows, statistic, shift, scheme)
+    description = replace(description, hypothesis=f"{description.hypothesis}, given the covariates")
+    read = partial(Sample.differences, shift=shift)
+    return PreparedTest.built_in(test.scheme, build, rows.columns, read, np.ones(len(rows))), description
 
 
 def _description(rows: Rows, statistic: StatisticName, shift: float, scheme: Flips) -> Description:

@@ -10,13 +10,13 @@ from gpuperm.backends import Backend, on_backend, open_backend
 from gpuperm.backends.arrays import Array, beside
 from gpuperm.backends.stream import Stream, key_of
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.job import split
 from gpuperm.engine.placement import backend_for
 from gpuperm.engine.threads import Threads
 from gpuperm.inputs import checks
 from gpuperm.inputs.checks import Rng
 from gpuperm.limits import MAX_ROWS, require_memory
-from gpuperm.pipeline.docstrings import documented
 
 
 @documented

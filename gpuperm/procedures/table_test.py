@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.docstrings import documented
 from gpuperm.engine.two_by_two import TwoByTwo
 from gpuperm.inputs import checks
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.counts import count_column
 from gpuperm.pipeline.counts import resampled, with_cells
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.results.fields import Description
 from gpuperm.results.result import CountResult, Result

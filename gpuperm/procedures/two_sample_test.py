@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.arrangements.shuffles import Shuffles
+from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import outcomes
@@ -14,7 +15,6 @@ from gpuperm.inputs.columns import Column
 from gpuperm.inputs.matching import match
 from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.pipeline import groups
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.missing import Built, run_by_outcome
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.results.fields import Description
@@ -44,7 +44,7 @@ def two_sample_test(
 
     Parameters
     ----------
-    x, y : array-like, (rows,) or (rows, outcomes)
+    x, y : array-like, (rows,) or (rows, *outcomes)
     statistic : {"studentized", "mean", "median", "t", "welch", "rank", "ks"} or callable
         "studentized" reports the difference of means, and allows for unequal spreads and for skew.
         Differences are x - y, and "rank" is the Mann-Whitney U of x. A callable is ``f(x, y, axis)``.

@@ -33,6 +33,8 @@ class Description:
     names: tuple[Any, ...] | None = None
     notes: tuple[str, ...] = ()
     shows_null_mean: bool = False
+    freedom: tuple[int, int] | None = None
+    """The degrees of freedom of a linear model's term, and of its residual."""
 
     def noting(self, note: str) -> "Description":
         return replace(self, notes=(*self.notes, note))
@@ -57,6 +59,10 @@ class ResultFields:
     exact: bool
     null_distribution: np.ndarray | None
     null_maximum: np.ndarray | None = None
+    enhanced: np.ndarray | None = None
+    cluster_labels: np.ndarray | None = None
+    mask: np.ndarray | None = None
+    """The lattice whose true cells the outcomes are, if a map was given one."""
     alternative: str
     two_sided: str | None
     seed: int | None

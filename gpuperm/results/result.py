@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuperm.results import plots, summary
+from gpuperm.results import clusters, map_plots, plots, summary
 from gpuperm.results.fields import ResultFields
 
 if TYPE_CHECKING:
@@ -21,11 +21,23 @@ class Result(ResultFields):
         """A pandas frame with a row for each outcome."""
         import pandas as pd
 
-        names = ("statistic", "estimate", "pvalue", "pvalue_adjusted", "zscore", "standardized", "n_rows")
+        names = (
+            "statistic",
+            "estimate",
+            "pvalue",
+            "pvalue_adjusted",
+            "zscore",
+            "standardized",
+            "enhanced",
+            "cluster_labels",
+            "n_rows",
+        )
         columns = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         if self.confidence_interval:
             columns |= self.confidence_interval._asdict()
         index = None if self.description.names is None else pd.Index(self.description.names)
+        if np.ndim(self.pvalue) > 1:
+            index = pd.MultiIndex.from_product(map(range, self.pvalue.shape))
         return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index=index)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -38,8 +50,27 @@ class Result(ResultFields):
                 label += ", first outcome"
         else:
             label = f"most extreme {self.description.statistic}, on the common scale"
+            label = label if self.enhanced is None else f"largest {self.adjust}"
             title = summary.discoveries(self)
         return plots.histogram(null, {"observed": [observed]}, label, title, ax)
+
+    def cluster_table(self) -> "pd.DataFrame":
+        """A pandas frame with a row for each cluster, indexed by its label, with the most extreme first.
+
+        `mass` is the sum of `standardized` over the cluster, `peak` its most extreme value, and `peak_at` the
+        index of the outcome that has it.
+        """
+        import pandas as pd
+
+        columns = clusters.table(self)
+        return pd.DataFrame(columns, index=pd.RangeIndex(1, len(columns["size"]) + 1, name="cluster"))
+
+    def plot_map(self, ax: "Axes | None" = None, level: float = 0.05) -> "Axes":
+        """`standardized` for outcomes along one or two axes, outlined where the adjusted p is at most `level`."""
+        if self.pvalue_adjusted is None:
+            raise ValueError("plot_map needs many outcomes")
+        values, pvalues = (clusters.unmasked(self.mask, own) for own in (self.standardized, self.pvalue_adjusted))
+        return map_plots.draw(values, pvalues <= level, summary.discoveries(self, level), ax)
 
     def _details(self) -> list[str]:
         """Lines that a kind of result adds to the summary."""

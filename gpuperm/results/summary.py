@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.results import clusters
 from gpuperm.results.fields import ResultFields
 
 LISTED = 5
@@ -68,10 +69,11 @@ def pvalue(result: ResultFields, values: Any) -> str:
     return f"p {relation} {np.format_float_positional(value, 3, fractional=False, trim='-')}"
 
 
-def discoveries(result: ResultFields) -> str:
+def discoveries(result: ResultFields, level: float = 0.05) -> str:
     assert result.pvalue_adjusted is not None
     adjusted = result.pvalue_adjusted
-    return f"{(adjusted <= 0.05).sum():,} of {adjusted.size:,} outcomes have adjusted p <= 0.05 ({result.adjust})"
+    found = (adjusted <= level).sum()
+    return f"{found:,} of {adjusted.size:,} outcomes have adjusted p <= {level:g} ({result.adjust})"
 
 
 def _tail(result: ResultFields) -> str:
@@ -103,9 +105,29 @@ def _many_outcomes(result: ResultFields) -> list[str]:
     adjusted = None if result.pvalue_adjusted is None else result.pvalue_adjusted.ravel()
     lines = [f"{raw.size:,} outcomes, unadjusted" if adjusted is None else discoveries(result)]
     lines.append(f"{statistic_name(result)}, {_tail(result)}:")
+    if result.cluster_labels is not None:
+        return lines + _clusters(result)
     for i in np.lexsort((-np.abs(np.ravel(result.zscore)), raw, raw if adjusted is None else adjusted))[:LISTED]:
-        name = f"column {i}" if result.description.names is None else result.description.names[i]
+        name = _name_of(result, i)
         lead = "" if adjusted is None else f"adjusted {pvalue(result, adjusted[i])}, raw "
         shifted = f" (null mean {np.ravel(result.null_mean)[i]:.4g})" if result.description.shows_null_mean else ""
         lines.append(f"  {name}: {lead}{pvalue(result, raw[i])}, statistic {number(statistic[i])}{shifted}")
     return lines + _interval(result) + [f"  and {raw.size - LISTED:,} more: see to_frame()"] * (raw.size > LISTED)
+
+
+def _name_of(result: ResultFields, outcome: int) -> Any:
+    if result.description.names is not None:
+        return result.description.names[outcome]
+    shape = result.pvalue.shape
+    return f"{'column' if len(shape) == 1 else 'outcome'} {clusters.place_of(outcome, shape)}"
+
+
+def _clusters(result: ResultFields) -> list[str]:
+    rows = list(zip(*clusters.table(result).values(), strict=True))
+    lines = [
+        f"  cluster {label}: {pvalue(result, p)}, size {size:,}, mass {mass:.4g}, peak {peak:.3g} at {place}"
+        for label, (size, mass, peak, p, place) in enumerate(rows[:LISTED], start=1)
+    ]
+    if len(rows) > LISTED:
+        lines.append(f"  and {len(rows) - LISTED:,} more: see cluster_table()")
+    return lines or ["  no outcome is beyond the threshold"]

@@ -64,7 +64,9 @@ class Form:
 
     def observed_terms(self, scheme: Scheme, xp: ArrayModule) -> list[np.ndarray]:
         """The formula's arguments for the data as they are, on the host."""
-        sums = self.sums(scheme.batch(Cpu() if xp is np else Backend(xp), None))
+        backend = Cpu() if xp is np else Backend(xp)
+        with backend.briefly():  # or the data would wait in its cache for the garbage collector
+            sums = self.sums(scheme.batch(backend, None))
         return [*to_host(sums)[:, 0], *self.constants]
 
     def unfinished(self, batch: Any) -> Unfinished:
@@ -107,9 +109,9 @@ class SignedSums(_SideBySide):
 
 @dataclass(frozen=True)
 class WeightedSums:
-    """Sums of values that are permuted against fixed weights."""
+    """Sums of values that are permuted, or flipped, against fixed weights."""
 
     weightings: Sequence[Weighting]
 
-    def __call__(self, batch: Permuted) -> Array:
+    def __call__(self, batch: Permuted | Flipped) -> Array:
         return batch.weighted_sums(self.weightings)

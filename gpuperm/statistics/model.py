@@ -1,5 +1,6 @@
 """A linear model as orthonormal bases: what the covariates explain, and what x adds to that."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,9 @@ import numpy as np
 from gpuperm.backends.arrays import Array, beside, to_host
 from gpuperm.backends.blas import serial_blas
 from gpuperm.inputs.columns import Column
-from gpuperm.layouts.partition import Partition
+from gpuperm.inputs.predictors import MANY_LEVELS
 from gpuperm.limits import require_memory
+from gpuperm.statistics.intercepts import Intercepts
 from gpuperm.statistics.sample import Sample, Scaled
 
 SVD_ROUNDING = 1e-13
@@ -19,6 +21,10 @@ MAGNIFIED = 1e-5
 Beyond that they count as given. To keep a direction that is only rounding costs a degree of freedom,
 but to blame a real one on rounding would hide an effect.
 """
+
+
+class NothingToTestError(ValueError):
+    """x adds nothing to the rest of the model."""
 
 
 class NoFreedomError(ValueError):
@@ -33,6 +39,9 @@ class Basis:
     """(directions, rows)."""
     noise: np.ndarray
     """How far the columns' rounding may have turned each."""
+
+    def __add__(self, other: "Basis") -> "Basis":
+        return Basis(np.vstack([self.directions, other.directions]), np.r_[self.noise, other.noise])
 
     def residuals(self, values: Array) -> Array:
         if not len(self.directions):
@@ -49,42 +58,64 @@ class Basis:
 
 
 class Model:
-    """The regression of any outcome on x and the covariates.
+    """The regression of any outcome on x, the covariates and the intercepts.
 
-    An intercept for each set of `absorbed` is fitted by centring. `advice` ends the error for an x
-    that those intercepts explain. `as_several` gives even one column of x an F, and no slope.
+    `later` columns are fitted too, but only for what they add to x. `as_several` gives even one column of x
+    an F, and no slope. Errors call x by `name`, and `advice` ends the one for an x that the intercepts explain.
     """
 
     @serial_blas()
     def __init__(
-        self, x: Sample, covariates: Sample | None, absorbed: Partition, advice: str = "", as_several: bool = False
+        self,
+        x: Sample,
+        covariates: Sample | None,
+        intercepts: Intercepts,
+        *,
+        later: Sample | None = None,
+        as_several: bool = False,
+        name: str = "x",
+        advice: str = "",
     ) -> None:
-        self.absorbed = absorbed
+        self.intercepts = intercepts
         nothing = Basis(np.empty((0, len(x))), np.empty(0))
-        tested = x.scaled(absorbed)
-        others = None if covariates is None else covariates.scaled(absorbed)
+        tested = x.scaled(intercepts)
+        others = None if covariates is None else covariates.scaled(intercepts)
         self.reduced = nothing if others is None else _basis(others, nothing, MAGNIFIED)
         self.added = _basis(tested, self.reduced, np.inf)
-        self.freedom = len(x) - len(absorbed) - len(self.added.directions) - len(self.reduced.directions)
-        if not x.centred.varies.any():
-            raise ValueError("x is constant, so it has no effect to test")
+        if later is not None:
+            self.reduced += _basis(later.scaled(intercepts), self.reduced + self.added, MAGNIFIED)
+        self.freedom = len(x) - len(intercepts) - len(self.added.directions) - len(self.reduced.directions)
+
+        if len(intercepts) and not x.centred.varies.any():
+            raise NothingToTestError(f"{name} is constant, so it has no effect to test")
         if not tested.varies.any() and advice:
-            raise ValueError(f"x is constant among the rows that the design lets trade places. {advice}")
+            raise ValueError(f"{name} is constant among the rows that the design lets trade places. {advice}")
         if not len(self.added.directions):
-            raise ValueError("x is explained by the covariates and the design, so it has no effect of its own to test")
+            raise NothingToTestError(
+                f"{name} is explained by the {'covariates' if name == 'x' else 'other terms'} and the design, "
+                "so it has no effect of its own to test"
+            )
         if self.freedom < 1:
             raise NoFreedomError(
-                f"too few degrees of freedom: {len(x)} rows cannot fit x, the covariates and "
+                f"too few degrees of freedom: {len(x)} rows cannot fit {name}, the covariates and "
                 f"the intercepts ({len(x) - self.freedom} coefficients) and leave a residual"
             )
+
         self.slope: float | None = None
         """For a single x: its coefficient, per unit of y's projection on `added`."""
         if x.values.shape[1] == 1 and not as_several:
             length = self.added.directions[0] @ tested.values[:, 0]
             self.added.directions[0] *= np.sign(length)
             self.slope = 1 / (abs(length) * tested.scale[0])
+
         self.basis = np.vstack([self.added.directions, self.reduced.directions])
-        """The added directions, then the reduced model's."""
+        """The added directions, then the reduced model's, and then any intercepts that are best fitted this way."""
+        self.leverages = (self.basis**2).sum(axis=0) + intercepts.entries**2
+        self.factor = intercepts if intercepts.are_disturbed and len(intercepts) > MANY_LEVELS else None
+        """The intercepts, if each resample must be centred on them."""
+        if intercepts.are_disturbed and not self.factor:
+            self.basis = np.vstack([self.basis, intercepts.directions()])
+
         own = max(data.noise[data.varies].max(initial=0) for data in (tested, others) if data)
         self.noise = float(min(max(self.added.noise.max(), self.reduced.noise.max(initial=0)), max(own, MAGNIFIED)))
         """How far rounding may have turned the basis, for the tie rule."""
@@ -103,13 +134,19 @@ def _basis(data: Scaled, known: Basis, most_error: float) -> Basis:
 def coded(predictors: Sequence[Column]) -> Sample:
     """Numbers as they are, and labels as dummy columns against their first level. At least one column."""
     size = len(predictors[0])
-    width = sum(1 if p.levels is None else len(p.levels) for p in predictors)
+    width = sum(math.prod(p.shape) if p.levels is None else len(p.levels) for p in predictors)
     require_memory(48 * size * width, f"coding {', '.join(p.name for p in predictors)} as {width:,} columns")
     parts = [
         Sample.pooled([p.matrix]) if p.levels is None else Sample.of(p.matrix == np.arange(1, max(len(p.levels), 2)))
         for p in predictors
     ]
     return Sample(np.hstack([part.values for part in parts]), np.hstack([part.error for part in parts]))
+
+
+def centred(predictor: Column) -> Column:
+    """As columns of numbers with a mean of 0."""
+    data = coded([predictor]).centred
+    return Column(predictor.name, data.values)
 
 
 def dummies(groups: np.ndarray) -> Sample:

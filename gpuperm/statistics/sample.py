@@ -18,6 +18,7 @@ from gpuperm.backends.arrays import (
     widened,
 )
 from gpuperm.layouts.partition import Partition
+from gpuperm.statistics.intercepts import Intercepts
 from gpuperm.statistics.ties import EPSILON, relative_noise
 
 LARGEST_RESIDUE = 2.0**-30
@@ -137,7 +138,7 @@ class Sample:
         dwarfs = (runner_up > 0) & (runner_up * FAR * len(self) < to_host(largest))
         return np.where(dwarfs, column_maxima(xp.where(is_largest, 0, self.error)), error)
 
-    def scaled(self, within: Partition | None = None) -> "Scaled":
+    def scaled(self, within: Partition | Intercepts | None = None) -> "Scaled":
         """Values of about unit size, centred `within` these sets if given."""
         xp = module_of(self.values)
         scale = power_of_two(column_maxima(xp.abs(self.values)))

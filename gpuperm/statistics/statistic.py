@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from gpuperm.arrangements.scheme import Cost
+from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, fetched
 from gpuperm.backends.unfinished import Unfinished
 from gpuperm.statistics.form import Form
@@ -70,3 +71,14 @@ class Statistic:
         if not isinstance(self.gather, partial):
             return self
         return replace(self, gather=partial(self.gather.func, *fetched(self.gather.args)))
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """The scores of a statistic that there is no room to keep. It is prepared again for every batch."""
+
+    prepare: Callable[[Backend], Statistic]
+
+    def __call__(self, batch: Any) -> Array:
+        with batch.backend.briefly():
+            return self.prepare(batch.backend).score(batch)

@@ -173,8 +173,18 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 template <class T> T __ldg(const T* at) { return *at; }
 template <class T> T atomicAdd(T* at, T value) { return __atomic_fetch_add(at, value, __ATOMIC_RELAXED); }
+template <class T, class Change> T atomically(T* at, Change change) {
+    T before, after;
+    __atomic_load(at, &before, __ATOMIC_RELAXED);
+    do after = change(before);
+    while (!__atomic_compare_exchange(at, &before, &after, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    return before;
+}
+inline double atomicAdd(double* at, double value) { return atomically(at, [=](double own) { return own + value; }); }
+inline int atomicMin(int* at, int value) { return atomically(at, [=](int own) { return min(own, value); }); }
 template <class T> T atomicOr(T* at, T value) { return __atomic_fetch_or(at, value, __ATOMIC_RELAXED); }
 
 template <class T> T __shfl_xor_sync(unsigned, T value, unsigned mask) {

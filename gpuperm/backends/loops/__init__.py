@@ -4,6 +4,7 @@ Importing this package imports Numba.
 """
 
 from gpuperm.backends.loops.draws import drawn_sums, draws
+from gpuperm.backends.loops.maps import largest_clusters, largest_tfce
 from gpuperm.backends.loops.order import inversions, nth_members, running_gaps
 from gpuperm.backends.loops.selection import select
 from gpuperm.backends.loops.sorting import argsort, arranged
@@ -19,6 +20,8 @@ __all__ = [
     "finish",
     "group_forms",
     "inversions",
+    "largest_clusters",
+    "largest_tfce",
     "masked_sums",
     "moved_sums",
     "nth_members",

@@ -1,5 +1,6 @@
 """What the batch loop needs of an accumulator."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -11,6 +12,8 @@ from gpuperm.backends.unfinished import Unfinished
 
 Columns: TypeAlias = slice | np.ndarray
 """Some of the outcomes."""
+
+Spread: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 State = TypeVar("State")
 
@@ -27,15 +30,21 @@ class Scores:
     is_first: bool
     is_last: bool
     """Whether this is the batch's first tile, and its last."""
+    spread: Spread = map
+    """Does work on the run's threads, if they share each batch. Otherwise it is done here."""
     _values: Array = None
 
     @property
     def values(self) -> Array:
         """(resamples, columns). They are shared, and must not be changed."""
+        self.finish()
+        return self._values
+
+    def finish(self) -> None:
+        """Works the scores out now, instead of leaving that to the accumulators."""
         if self._values is None:
             self._values = self.backend.finish(self.unfinished)
             self.unfinished = Unfinished.of_scores(self._values)
-        return self._values
 
     def first(self, count: int) -> Array:
         """The values of the first so many resamples."""

@@ -49,19 +49,8 @@ class Maxima(Accumulator[tuple[Array, ...]]):
         if self.stepwise:
             reached[scores.columns] += found.reached
         if scores.is_last:
-            self._close_batch(scores, found.extremes, beyond, kept)
+            record(self.scale, scores, found.extremes, beyond, kept)
         return tails, beyond, reached, kept, None if scores.is_last else found.extremes
-
-    def _close_batch(self, scores: Scores, extremes: Array, beyond: Array, kept: list[Array]) -> None:
-        xp = scores.backend.xp
-        sides = self.scale.sides
-        if self.scale.is_absolute:
-            extremes[:] = xp.maximum(*extremes)
-        for side in sides:
-            thresholds = scores.backend.constant(self.scale.thresholds)[side]
-            beyond[side] += len(scores.resamples) - xp.searchsorted(xp.sort(extremes[side]), thresholds)
-        if (room := KEPT_MAXIMA - scores.resamples.start) > 0:
-            kept.append(xp.maximum(extremes[sides[0], :room], extremes[sides[-1], :room]))
 
     def merge(self, earlier: tuple[Array, ...], later: tuple[Array, ...]) -> tuple[Array, ...]:
         return *(first + second for first, second in zip(earlier[:-1], later[:-1], strict=True)), None
@@ -70,3 +59,16 @@ class Maxima(Accumulator[tuple[Array, ...]]):
         assert state is not None
         tails, beyond, reached, kept, _ = state
         return MaximumTotals(self.counts.finish(tails), beyond, reached, np.concatenate(kept))
+
+
+def record(scale: CommonScale, scores: Scores, extremes: Array, beyond: Array, kept: list[Array]) -> None:
+    """Counts a batch's (2, resamples) extremes into `beyond`, and adds those of the first resamples to `kept`."""
+    xp = scores.backend.xp
+    sides = scale.sides
+    if scale.is_absolute:
+        extremes[:] = xp.maximum(*extremes)
+    for side in sides:
+        thresholds = scores.backend.constant(scale.thresholds)[side]
+        beyond[side] += len(scores.resamples) - xp.searchsorted(xp.sort(extremes[side]), thresholds)
+    if (room := KEPT_MAXIMA - scores.resamples.start) > 0:
+        kept.append(xp.maximum(extremes[sides[0], :room], extremes[sides[-1], :room]))

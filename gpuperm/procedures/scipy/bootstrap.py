@@ -13,10 +13,10 @@ from gpuperm import settings
 from gpuperm.arrangements.redraws import DRAW
 from gpuperm.backends.arrays import Array, on_device, to_host
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.engine.placement import backend_for
 from gpuperm.engine.runner import Runner, with_runner
 from gpuperm.layouts.partition import Partition
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.procedures.scipy import arguments, bootstrap_intervals

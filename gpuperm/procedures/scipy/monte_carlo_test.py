@@ -7,9 +7,9 @@ from typing import Any
 
 from gpuperm.arrangements.simulations import Replay, UserSimulations
 from gpuperm.backends.arrays import Array, on_device
+from gpuperm.docstrings import documented
 from gpuperm.engine.job import Job
 from gpuperm.engine.runner import collect
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest, try_out
 from gpuperm.pipeline.running import run_test

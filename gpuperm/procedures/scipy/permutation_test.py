@@ -14,11 +14,11 @@ from gpuperm.arrangements.shuffles import Shuffles
 from gpuperm.arrangements.together import Together
 from gpuperm.backends.arrays import Array, module_of, moved_to
 from gpuperm.designs import Design
+from gpuperm.docstrings import documented
 from gpuperm.inputs.columns import Column
 from gpuperm.layouts.layout import SortLayout
 from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline import groups, pairs
-from gpuperm.pipeline.docstrings import documented
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.pipeline.rows import Rows
@@ -142,7 +142,7 @@ def _independent(
 def _samples(
     options: Options, rows: Rows, function: user.Function, name: str | None, samples: list[Array]
 ) -> PreparedTest:
-    flips = pairs.flips(rows)
+    flips = rows.flips()
     looped = samples[0].ndim - 1
     if name == "mean":
         build = partial(paired.mean, scheme=flips)

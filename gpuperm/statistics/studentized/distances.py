@@ -14,10 +14,12 @@ from gpuperm.backends.blas import serial_blas
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics import permanova
 from gpuperm.statistics.distances import Distances
+from gpuperm.statistics.intercepts import Intercepts
 from gpuperm.statistics.model import Model, dummies
+from gpuperm.statistics.moving_x import MovingX
 from gpuperm.statistics.multivariate import FORM
 from gpuperm.statistics.statistic import Statistic
-from gpuperm.statistics.studentized.clusters import MovingX, null_variance
+from gpuperm.statistics.studentized.clusters import null_variance
 from gpuperm.statistics.studentized.correction import floor_share
 from gpuperm.statistics.studentized.many_groups import pooling, variance_weights
 from gpuperm.statistics.studentized.rows import Sandwich
@@ -35,7 +37,7 @@ def robust_f(distances: Distances, scheme: Relabellings | ClusterLabels) -> Stat
         to_floor = pooling((means - means.mean() / 2)[:, None], scheme.groups).item()  # the Gower matrix's diagonal
         return permanova.from_within(NAME, distances, scheme, variance_weights(scheme.groups.sizes), to_floor)
     strata = scheme.layout.orbits
-    sandwich = Sandwich(Model(dummies(scheme.labels), None, strata, as_several=True))
+    sandwich = Sandwich(Model(dummies(scheme.labels), None, Intercepts(strata), as_several=True))
     gower = _gower(distances, strata)
     diagonal = gower.diagonal().copy()
     sums = partial(_row_sums, gower, diagonal, sandwich)
@@ -47,7 +49,7 @@ def robust_f(distances: Distances, scheme: Relabellings | ClusterLabels) -> Stat
 
 def _of_clusters(distances: Distances, scheme: ClusterLabels) -> Statistic:
     x = dummies(scheme.labels.codes)
-    moving = MovingX(x, Model(x, None, scheme.row_strata, as_several=True), scheme)
+    moving = MovingX(x, Model(x, None, Intercepts(scheme.row_strata), as_several=True), scheme)
     of_rows = _gower(distances, scheme.row_strata)
     gower = moving.coordinates(moving.coordinates(of_rows)[:, 0].T)[:, 0]
     totals = to_host(gower.diagonal()) * scheme.clusters.sizes

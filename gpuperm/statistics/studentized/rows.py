@@ -1,18 +1,19 @@
-"""The robust t and F of a linear model whose residuals are permuted (Freedman and Lane 1983)."""
+"""The robust t and F of a linear model whose residuals are permuted or flipped (Freedman and Lane 1983)."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from gpuperm.arrangements.flips import Flipped, Flips
 from gpuperm.arrangements.permutations import Permuted
 from gpuperm.arrangements.scheme import Cost, Scheme, product_cost
-from gpuperm.backends.arrays import Array, module_of
+from gpuperm.backends.arrays import Array, beside, module_of
 from gpuperm.backends.blas import serial_blas
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics.form import Form, WeightedSums
 from gpuperm.statistics.model import Model
-from gpuperm.statistics.regression import Residuals
+from gpuperm.statistics.residuals import Residuals, Sums
 from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.studentized import correction, terms
 from gpuperm.statistics.studentized.correction import FLOOR_DEGREES, robust_t, with_floor
@@ -26,21 +27,28 @@ class Sandwich:
     """The part of the variance that depends only on the model: HC3 for one column of x, and HC2 for several."""
 
     model: Model
-    factor: Partition | None = None
-    """The model's intercepts, if the permutations do not keep to them."""
     clusters: Partition | None = None
     """Sets of positions whose errors may be correlated."""
 
     @property
     def tested(self) -> int:
-        return len(self.model.added.directions)
+        return len(self.added)
+
+    @property
+    def added(self) -> np.ndarray:
+        return self.model.added.directions
+
+    def unfitted(self, values: Array) -> Array:
+        """For each column, the variance if nothing were fitted. No flip of the signs changes it."""
+        if self.clusters is None:
+            return (beside(values, self.weights.T) * values * values).sum(axis=0)
+        scores = (self.clusters.sums(beside(values, own[:, None]) * values) for own in self.added)
+        return sum((score * score).sum(axis=0) for score in scores)
 
     @cached_property
     def _shares(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each row: its share in what x explains, and the share of its variance that its residual keeps."""
-        absorbed = self.model.absorbed
-        kept = 1 - 1 / absorbed.sizes[absorbed.codes] - (self.model.basis**2).sum(axis=0)
-        return (self.model.added.directions**2).sum(axis=0), kept
+        return (self.added**2).sum(axis=0), 1 - self.model.leverages
 
     def pooling(self, squares: Array) -> np.ndarray:
         """For `robust_f`, given the reduced model's squared residuals."""
@@ -65,30 +73,37 @@ class Sandwich:
         """The basis, and then a partner for each direction.
 
         The weighted sum of squared residuals is that of the squared values, plus the product of the
-        values' sums along each direction and along its partner.
+        values' sums along each direction and along its partner. So too for the clusters' squared scores.
         """
         basis = self.model.basis
-        weighted = basis * self.weights
+        if self.clusters:
+            weighted = sum(own * self.clusters.sums((basis * own).T).T[:, self.clusters.codes] for own in self.added)
+        else:
+            weighted = basis * self.weights
         return np.vstack([basis, (weighted @ basis.T) @ basis - 2 * weighted])
 
 
 @serial_blas()
-def statistic(y: Sample, sandwich: Sandwich, scheme: Scheme) -> terms.Term:
+def statistic(y: Sample, signs: np.ndarray | None = None, *, sandwich: Sandwich, scheme: Scheme) -> terms.Term:
     model = sandwich.model
-    residuals = Residuals.of(y, model)
+    residuals = Residuals.of(y, model, signs)
     values = residuals.values
-    cost = product_cost(len(y), len(residuals.scale), len(sandwich.projections) + 1)
-    if sandwich.factor or sandwich.clusters:
-        sums: terms.Sums = _FromResiduals(sandwich, module_of(values).ascontiguousarray(values.T))
+    cost = product_cost(len(y), values.shape[1], len(sandwich.projections) + 1)
+    flips = isinstance(scheme, Flips)
+    if model.factor or (sandwich.clusters and not flips):
+        sums: Sums = _FromResiduals(sandwich, module_of(values).ascontiguousarray(values.T))
         cost += Cost(10, 40) * values.size
+    elif flips:
+        sums = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), sandwich.unfitted(values))
     else:
         sums = _FromSums(sandwich, WeightedSums([(sandwich.projections, values), (sandwich.weights, values * values)]))
     if model.slope is None:
-        return terms.several(sums, residuals.squares, sandwich.pooling(values * values), residuals, model, scheme, cost)
+        pooling = sandwich.pooling(residuals.pooled(values * values))
+        return terms.several(sums, residuals.squares, pooling, residuals, model, scheme, cost)
 
     null_variance = residuals.squares * residuals.varies / (model.freedom + 1)
     floor = correction.floor_totals(values, model.added.directions[0], null_variance)
-    if isinstance(sums, _FromSums) and len(model.basis) == 1:
+    if isinstance(sums, _FromSums) and len(model.basis) == 1 and not flips:
         form = Form.of(
             sums.weighted, _simple_t, *floor, derive=with_floor, degrees=(1, 1, 2, *FLOOR_DEGREES), unit=residuals.scale
         )
@@ -117,11 +132,14 @@ class _FromSums:
 
     sandwich: Sandwich
     weighted: WeightedSums
+    unfitted: Array = None
+    """The last sum, if no resample changes it."""
 
-    def __call__(self, batch: Permuted) -> Array:
+    def __call__(self, batch: Permuted | Flipped) -> Array:
         sums = self.weighted(batch)
-        coefficients, partners = batch.backend.xp.split(sums[:-1], 2)
-        variance = sums[-1] + (coefficients * partners).sum(axis=0)
+        coefficients, partners = batch.backend.xp.split(sums[: len(self.sandwich.projections)], 2)
+        variance = (coefficients * partners).sum(axis=0)
+        variance += sums[-1] if self.unfitted is None else batch.backend.constant(self.unfitted)
         return batch.backend.xp.stack([_explained(self.sandwich, coefficients), variance])
 
 
@@ -133,16 +151,15 @@ class _FromResiduals:
     values: Array
     """(outcomes, rows)."""
 
-    def __call__(self, batch: Permuted) -> Array:
+    def __call__(self, batch: Permuted | Flipped) -> Array:
         backend = batch.backend
         sandwich = self.sandwich
         basis = backend.constant(sandwich.model.basis)
-        residuals = backend.constant(self.values).take(batch.permutations(), axis=1).reshape(-1, basis.shape[1])
+        residuals = batch.rearranged(self.values)
         coefficients = basis.dot(residuals.T)
         residuals -= coefficients.T.dot(basis)
-        if factor := sandwich.factor:
-            means = factor.sums_along(backend, residuals) / backend.constant(factor.sizes)
-            residuals -= means.take(backend.constant(factor.codes), axis=1)
+        if factor := sandwich.model.factor:
+            residuals -= factor.fitted(backend, residuals)
         if clusters := sandwich.clusters:
             scores = (clusters.sums_along(backend, residuals * direction) for direction in basis[: sandwich.tested])
             variance = sum(backend.row_dots(score, score) for score in scores)

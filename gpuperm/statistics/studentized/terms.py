@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,13 +9,10 @@ from gpuperm.arrangements.scheme import Cost, Scheme
 from gpuperm.backends.arrays import Array, module_of
 from gpuperm.statistics.form import Form
 from gpuperm.statistics.model import Model
-from gpuperm.statistics.regression import Residuals
+from gpuperm.statistics.residuals import Residuals, Sums
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized import correction
 from gpuperm.statistics.ties import Rounding
-
-Sums: TypeAlias = Callable[[Any], Array]
-"""From a batch to [2, resample, outcome]: what x explains, and the variance of that."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +68,13 @@ def single(
 def several(
     sums: Sums, total: np.ndarray, pooling: np.ndarray, residuals: Residuals, model: Model, scheme: Scheme, cost: Cost
 ) -> Term:
-    """For several columns of x. `total` and `pooling` are as for `robust_f`."""
-    form = Form.of(sums, correction.robust_f, total, pooling, residuals.floor * len(model.added.directions))
+    """For several columns of x.
+
+    `sums` gives what x explains and the variance of that. `total` and `pooling` are as for `robust_f`.
+    """
+    form = Form.of(
+        residuals.pooling(sums), correction.robust_f, total, pooling, residuals.floor * len(model.added.directions)
+    )
     value = correction.observed_f(*form.observed_terms(scheme, module_of(residuals.values)))
     rounding = Rounding(4 * residuals.noise(model), growth=(1, 1))
     return Term(

@@ -47,9 +47,23 @@ PARAMETERS = {
         confidence_level : float, optional
             Also give an interval for the effect of a single outcome, by inverting the test.""",
     "adjust": """
-        adjust : {"max-t", "step-down", "max", "fdr-bh"}
+        adjust : {"max-t", "step-down", "max", "fdr-bh"} or Enhancement
             How many outcomes are adjusted for each other. The first three control the chance of any
-            false discovery, and the last the expected share of false ones. "max" does not standardise.""",
+            false discovery, and the last the expected share of false ones. "max" does not standardise.
+            For outcomes that have neighbours, pass `cluster_mass(...)`, `cluster_extent(...)` or `tfce(...)`.""",
+    "neighbourhood": """
+        neighbours : sparse matrix, optional
+            Which outcomes are neighbours, for all of them in C order or for their last axis alone, as MNE's
+            adjacency is. By default they are neighbours on the lattice of their shape.
+        mask : array of bool, optional
+            The outcomes' last axis is then the true cells of this lattice, in C order.
+        connectivity : int, default 1
+            On a lattice, along how many axes at once two neighbours may differ, as in `scipy.ndimage`.
+            In a volume, 1 gives 6 neighbours, 2 gives 18 and 3 gives 26.""",
+    "threshold": """
+        threshold : float
+            A cluster is a connected set of outcomes whose `standardized` values are all above this,
+            or all below its negative.""",
     "backend": """
         backend : {"auto", "cuda", "numpy"}, optional
             Where to run. The default is that of `config`. It never changes the resamples.""",
@@ -81,6 +95,8 @@ REFERENCES = {
     "New Zealand Journal of Statistics 59, 57-79.",
     "Bates 2015": "Bates, D., Maechler, M., Bolker, B. and Walker, S. (2015). Fitting linear mixed-effects models "
     "using lme4. Journal of Statistical Software 67(1).",
+    "Cameron 2008": "Cameron, A. C., Gelbach, J. B. and Miller, D. L. (2008). Bootstrap-based improvements for "
+    "inference with clustered errors. Review of Economics and Statistics 90, 414-427.",
     "Dryer 1989": "Dryer, M. S. (1989). Large linguistic areas and language sampling. Studies in Language 13, 257-292.",
     "Efron 1993": "Efron, B. and Tibshirani, R. J. (1993). An Introduction to the Bootstrap. Chapman and Hall.",
     "Fisher 1935": "Fisher, R. A. (1935). The Design of Experiments. Oliver and Boyd.",
@@ -92,9 +108,13 @@ REFERENCES = {
     "Statistical Society B 30, 582-598.",
     "Mantel 1967": "Mantel, N. (1967). The detection of disease clustering and a generalized regression approach. "
     "Cancer Research 27, 209-220.",
+    "Maris 2007": "Maris, E. and Oostenveld, R. (2007). Nonparametric statistical testing of EEG- and MEG-data. "
+    "Journal of Neuroscience Methods 164, 177-190.",
     "Newman 2003": "Newman, M. E. J. (2003). Mixing patterns in networks. Physical Review E 67, 026126.",
     "Phipson 2010": "Phipson, B. and Smyth, G. K. (2010). Permutation p-values should never be zero. Statistical "
     "Applications in Genetics and Molecular Biology 9(1), 39.",
+    "Smith 2009": "Smith, S. M. and Nichols, T. E. (2009). Threshold-free cluster enhancement: addressing problems of "
+    "smoothing, threshold dependence and localisation in cluster inference. NeuroImage 44, 83-98.",
     "Szekely 2013": "Szekely, G. J. and Rizzo, M. L. (2013). Energy statistics: a class of statistics based on "
     "distances. Journal of Statistical Planning and Inference 143, 1249-1272.",
     "Westfall 1993": "Westfall, P. H. and Young, S. S. (1993). Resampling-Based Multiple Testing. Wiley.",
