@@ -14,6 +14,7 @@ PARTS = {
     "sweep": lambda only: timing.table("Every function", sweep.cases(), only),
     "errors": lambda only: error_rates.report(),
     "growth": lambda only: scaling.growth(),
+    "brain": lambda only: scaling.brain(),
     "dask": lambda only: scaling.dask(),
     "profiles": lambda only: profiles.report(),
     "kernels": lambda only: kernels.report(),

@@ -1,5 +1,7 @@
 """Two Dask workers against one, and time and memory at ten times the benchmark's sizes."""
 
+import subprocess
+import sys
 import time
 import tracemalloc
 
@@ -8,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks.timing import duration
+from benchmarks.timing import duration, goal
 
 RNG = np.random.default_rng(2)
 
@@ -102,3 +104,18 @@ def dask():
             times.append(seconds(lambda: gp.correlation_test(x, y, n_resamples=12 * 10**6)))
     print(f"\nPearson, n = 200, 12,000,000 resamples: {times[0]:.1f} s on one single-threaded Dask worker and")
     print(f"{times[1]:.1f} s on two ({times[0] / times[1]:.2f}x, target 1.7x).")
+
+
+def brain():
+    """In a process of its own, so that the peak is that of the whole process: Python, Numba and all."""
+    code = """if True:
+        import resource, time, gpuperm as gp
+        from benchmarks import maps
+        mask = maps.ellipsoid(72, 86, 71)
+        y = maps.brains(100, mask)
+        start = time.perf_counter()
+        gp.two_sample_test(y[:50], y[50:], adjust=gp.tfce(mask=mask), n_resamples=10**4, backend="numpy")
+        print(y.shape[1], time.perf_counter() - start, resource.getrusage(0).ru_maxrss * 1024 - y.nbytes)"""
+    voxels, taken, peak = map(float, subprocess.check_output([sys.executable, "-c", code]).split())
+    print(f"\nTFCE, 50 against 50 brains of {voxels:,.0f} voxels, 10,000 resamples: {duration(taken)},")
+    print(f"and {peak / 1e6:,.0f} MB beyond the input{goal(peak < 1e9, '1 GB')}.")

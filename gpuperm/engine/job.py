@@ -25,7 +25,7 @@ MAX_BATCH = 2**25
 """Keeps a batch's ranks, which step by up to the number of arrangements, within 63 bits."""
 EFFICIENT_BATCH = 768
 """Resamples that repay reading the data once more."""
-DEFERRED_BATCH = 2048
+DEFERRED_BATCH = 4096
 """Resamples that repay preparing the data once more."""
 
 WHOLE_BATCH = 256
