@@ -12,7 +12,7 @@ from gpuperm.backends import open_backend
 PARTS = {
     "headline": lambda only: timing.table("Targets on the CPU", headline.cases(), only),
     "sweep": lambda only: timing.table("Every function", sweep.cases(), only),
-    "errors": lambda only: error_rates.report(),
+    "errors": error_rates.report,
     "growth": lambda only: scaling.growth(),
     "brain": lambda only: scaling.brain(),
     "dask": lambda only: scaling.dask(),

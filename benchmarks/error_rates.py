@@ -91,6 +91,62 @@ def permanova(dispersion, shift=0):
     return one_by_one(gp.permanova, lambda normal: (normal(50, 20) * scale + offset, first), metric="euclidean")
 
 
+def term(name, formula, frame, make, **options):
+    def anova(y, **run):
+        return gp.anova(formula, frame, outcomes=y, **run)[name]
+
+    PLAIN[anova] = "classical"
+    return by_column(anova, lambda normal: (make(normal),), **options)
+
+
+def factorial(name):
+    """Cells of 8 to 30 rows, in which the small ones are the more spread out. The other terms have large effects."""
+    a, b = np.divmod(np.arange(6).repeat([8, 12, 30, 10, 20, 30]), 3)
+    x = np.random.default_rng(0).normal(size=len(a))
+    effects = {"a": a - 0.5, "b": b - 1, "a:b": (a - 0.5) * (b - 1), "x": x}
+    mean = 3 * sum(effect for other, effect in effects.items() if other != name)
+    spread = (3 - b) * (abs(x) if name == "x" else 1)
+    frame = {"a": a, "b": b, "x": x}
+    written = name.replace("b", "C(b)")
+    return term(written, "a * C(b) + x", frame, lambda normal: normal(len(a)) * spread[:, None] + mean[:, None])
+
+
+def repeated(name):
+    """10 and 20 subjects, of whom the few vary twice as much. Each has effects of their own, which average 0."""
+    who, a, b = np.indices((30, 2, 3)).reshape(3, -1)
+    spread = np.where(who < 10, 2, 1)[:, None]
+    frame = {"id": who, "a": a, "b": np.take(list("uvw"), b), "g": who < 10}
+
+    def make(normal):
+        own = normal(30)[who] + normal(30)[who] * a[:, None] + 2 * normal(30)[who] * (b == 0)[:, None]
+        return (own + normal(len(who))) * spread
+
+    return term(name, "g * a * b", frame, make, subject="id")
+
+
+def permanova_term(dispersion):
+    """Beside a gradient that is far stronger than the noise."""
+    frame = {"g": np.arange(50) < 10, "x": np.random.default_rng(0).normal(size=50)}
+    scale = np.where(frame["g"], dispersion, 1)[:, None]
+
+    def permanova(data, **run):
+        return gp.permanova(data, frame, formula="g + x", metric="euclidean", **run)["g"]
+
+    PLAIN[permanova] = "classical"
+    return one_by_one(permanova, lambda normal: (normal(50, 20) * scale + 2 * frame["x"][:, None],))
+
+
+def clustered_regression(permute):
+    cluster = np.arange(20).repeat(np.resize([2, 5, 11, 3, 20], 20))
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(cluster))
+
+    def make(normal):
+        x = normal(20)[cluster, :1]
+        return normal(20)[cluster] * abs(x) + normal(len(cluster)), x, normal(len(cluster))[:, 0]
+
+    return by_column(gp.regression_test, make, design=gp.clusters(cluster), permute=permute, weights=weights)
+
+
 def skewed(size):
     return by_column(gp.paired_test, lambda normal: (np.exp(normal(size)) - np.exp(0.5),))
 
@@ -115,6 +171,18 @@ TRUE_NULLS = {
         gp.two_sample_test, lambda normal: (2 * normal(15, 50), normal(45, 50))
     ),
     "PERMANOVA, 10 against 40, dispersions 2:1": partial(permanova, 2),
+    "ANOVA, unequal cells and spreads: a factor of two levels": partial(factorial, "a"),
+    "The same: a factor of three levels": partial(factorial, "b"),
+    "The same: their interaction": partial(factorial, "a:b"),
+    "The same: a covariate": partial(factorial, "x"),
+    "Repeated measures, 10 against 20 subjects, spreads 2:1: between": partial(repeated, "g"),
+    "The same: within": partial(repeated, "b"),
+    "The same: two factors within": partial(repeated, "a:b"),
+    "The same: between by within": partial(repeated, "g:b"),
+    "PERMANOVA's term beside a gradient, dispersions 2:1": partial(permanova_term, 2),
+    "The same, with equal dispersions": partial(permanova_term, 1),
+    "Wild bootstrap, 20 ragged and weighted clusters, spread growing with x": partial(clustered_regression, "signs"),
+    "**Still wrong:** the same, with the clusters trading x": partial(clustered_regression, "x"),
     "**Still wrong:** 4 against 12, spreads 3:1": partial(two, 4, 12, 3),
     "**Still wrong:** 10 against 30 ragged clusters, spreads 3:1": partial(clusters, [10, 30], [3, 1]),
     "**Still wrong:** lognormal differences, n = 15": partial(skewed, 15),
@@ -131,9 +199,11 @@ REAL_EFFECTS = {
 }
 
 
-def report():
+def report(only=""):
     print("\n| Data | Truth | Plain | Default |\n|---|---|--:|--:|")
     for truth, cases in (("no effect", TRUE_NULLS), ("an effect", REAL_EFFECTS)):
         for name, case in cases.items():
+            if only.lower() not in name.lower():
+                continue
             plain, default = (100 * np.mean(case()(statistic) <= 0.05) for statistic in (None, "studentized"))
             print(f"| {name} | {truth} | {plain:.1f} | {default:.1f} |", flush=True)

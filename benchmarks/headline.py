@@ -11,22 +11,10 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks import maps, peers
-from benchmarks.timing import Answer, Case, Peer, best, duration, goal
+from benchmarks import maps, models, peers
+from benchmarks.timing import Answer, Case, Peer, beside_default, best, duration, goal
 
 RNG = np.random.default_rng(0)
-
-
-def beside_default(call, resamples, times=2):
-    """A remark on how much longer `call` takes when it is given no statistic."""
-
-    def remark(seconds):
-        taken = best(call, resamples)[0]
-        return (
-            f"the default takes {duration(taken)} ({taken / seconds:.1f} times{goal(taken / seconds <= times, times)})"
-        )
-
-    return remark
 
 
 def named(name, resamples, test, statistic, rivals, times=2):
@@ -221,5 +209,6 @@ def cases():
     yield from (dcorr_blocks(), paired_rows(), dcorr(), mantel(500, 1.5), mantel(2000, 3))
     yield from (*map(permanova, (2, 3, 6)), max_t(), interval(200, 9999), interval(5000, 9999))
     yield from (maps.tfce(2000), maps.cluster_mass(5000))
+    yield from models.cases()
     yield from (bootstrap(np.mean), bootstrap(np.median), callable_statistic(), mixed_model())
     yield from (table((4, 3), 5), table((4, 3), 10**5), *small(), first_call())

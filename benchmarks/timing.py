@@ -80,6 +80,18 @@ def goal(is_met, target):
     return f", target {target}" + " **missed**" * (not is_met)
 
 
+def beside_default(call, resamples, times=2):
+    """A remark on how much longer `call` takes when it is given no statistic."""
+
+    def remark(seconds):
+        taken = best(call, resamples)[0]
+        return (
+            f"the default takes {duration(taken)} ({taken / seconds:.1f} times{goal(taken / seconds <= times, times)})"
+        )
+
+    return remark
+
+
 def row(case):
     seconds, ours = best(case.ours, case.resamples)
     cells = [case.remark(seconds)] if case.remark else []

@@ -7,8 +7,10 @@ included, p is (b + 1) / (B + 1) for B random resamples and b / N for all N arra
 from gpuperm import datasets, proportions
 from gpuperm.designs import Design, blocks, clusters, strata
 from gpuperm.maps import Enhancement, cluster_extent, cluster_mass, tfce
+from gpuperm.procedures.anova import anova
 from gpuperm.procedures.assortativity_test import assortativity_test
 from gpuperm.procedures.correlation_test import correlation_test
+from gpuperm.procedures.dispersion_test import dispersion_test
 from gpuperm.procedures.energy_test import energy_test
 from gpuperm.procedures.goodness_of_fit_test import goodness_of_fit_test
 from gpuperm.procedures.group_test import group_test
@@ -17,6 +19,7 @@ from gpuperm.procedures.mantel_test import mantel_test
 from gpuperm.procedures.mixed_model_test import mixed_model_test
 from gpuperm.procedures.one_per_stratum import one_per_stratum
 from gpuperm.procedures.paired_test import paired_test
+from gpuperm.procedures.pairwise import pairwise
 from gpuperm.procedures.permanova import permanova
 from gpuperm.procedures.permutations import permutations
 from gpuperm.procedures.regression_test import regression_test
@@ -28,7 +31,8 @@ from gpuperm.procedures.two_sample_test import two_sample_test
 from gpuperm.results.fields import ConfidenceInterval
 from gpuperm.results.plots import plot_calibration
 from gpuperm.results.resamples import BootstrapResult, DrawsResult
-from gpuperm.results.result import CountResult, MixedModelResult, PermanovaResult, Result
+from gpuperm.results.result import CountResult, DispersionResult, MixedModelResult, PermanovaResult, Result
+from gpuperm.results.table import Table
 from gpuperm.settings import config
 
 __version__ = "0.1.0"
@@ -38,11 +42,14 @@ __all__ = [
     "ConfidenceInterval",
     "CountResult",
     "Design",
+    "DispersionResult",
     "DrawsResult",
     "Enhancement",
     "MixedModelResult",
     "PermanovaResult",
     "Result",
+    "Table",
+    "anova",
     "assortativity_test",
     "blocks",
     "bootstrap",
@@ -52,6 +59,7 @@ __all__ = [
     "config",
     "correlation_test",
     "datasets",
+    "dispersion_test",
     "energy_test",
     "goodness_of_fit_test",
     "group_test",
@@ -61,6 +69,7 @@ __all__ = [
     "monte_carlo_test",
     "one_per_stratum",
     "paired_test",
+    "pairwise",
     "permanova",
     "permutation_test",
     "permutations",

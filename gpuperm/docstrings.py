@@ -14,6 +14,12 @@ PARAMETERS = {
     "order": """
         order : sequence, optional
             The groups in order. By default a categorical's own order, or else sorted.""",
+    "by": """
+        by : {"margin", "terms"}
+            Test each term given all the others (type III), or given those before it (type I).""",
+    "table": """
+        Table
+            It prints, and has `to_frame()`. ``table["a:b"]`` is that term's `Result`.""",
     "metric": """
         metric : str
             A name that `scipy.spatial.distance.pdist` knows, or "precomputed".""",
@@ -90,6 +96,8 @@ PARAMETERS = {
 REFERENCES = {
     "Anderson 2001": "Anderson, M. J. (2001). A new method for non-parametric multivariate analysis of variance. "
     "Austral Ecology 26, 32-46.",
+    "Anderson 2006": "Anderson, M. J. (2006). Distance-based tests for homogeneity of multivariate dispersions. "
+    "Biometrics 62, 245-253.",
     "Anderson 2017": "Anderson, M. J., Walsh, D. C. I., Clarke, K. R., Gorley, R. N. and Guerra-Castro, E. (2017). "
     "Some solutions to the multivariate Behrens-Fisher problem for dissimilarity-based analyses. Australian and "
     "New Zealand Journal of Statistics 59, 57-79.",
@@ -104,6 +112,8 @@ REFERENCES = {
     "levels. Journal of Business and Economic Statistics 1, 292-298.",
     "Hall 1992": "Hall, P. (1992). On the removal of skewness by transformation. Journal of the Royal Statistical "
     "Society B 54, 221-228.",
+    "Holm 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of "
+    "Statistics 6, 65-70.",
     "Hope 1968": "Hope, A. C. A. (1968). A simplified Monte Carlo significance test procedure. Journal of the Royal "
     "Statistical Society B 30, 582-598.",
     "Mantel 1967": "Mantel, N. (1967). The detection of disease clustering and a generalized regression approach. "

@@ -124,7 +124,7 @@ def test_an_accumulator_needs_only_add_and_merge(backend):
 def test_help_shows_every_option(name):
     function = getattr(gp, name)
     text = inspect.getdoc(function)
-    described = {word for line in re.findall(r"^([\w, ]+) : ", text, re.MULTILINE) for word in line.split(", ")}
+    described = {word for line in re.findall(r"^\**([\w, ]+) : ", text, re.MULTILINE) for word in line.split(", ")}
     assert described == set(inspect.signature(function).parameters)
     assert all(f"\n{heading}\n---" in text for heading in ("Returns", "References", "Examples"))
     assert "%(" not in text

@@ -102,10 +102,22 @@ def test_public_calls_reach_the_kernels(emulate, run, kernels):
     "run",
     [
         *(partial(gp.two_sample_test, X, Y, statistic=name) for name in two_groups.STATISTICS),
-        *(partial(gp.group_test, X, np.arange(300) % 9, statistic=name) for name in many_groups.STATISTICS),
+        *(
+            partial(
+                gp.group_test,
+                X,
+                np.arange(300) % 9,
+                statistic=name,
+                design=gp.strata(Y > 0) if name == "friedman" else None,
+            )
+            for name in many_groups.STATISTICS
+        ),
         *(partial(gp.paired_test, np.outer(X, Y[:5]), statistic=name) for name in paired.STATISTICS),
         *(partial(gp.correlation_test, X, Y, statistic=name) for name in correlation.STATISTICS),
         partial(gp.regression_test, X, Y, Y**2, design=gp.clusters(np.arange(300) // 3)),
+        partial(gp.regression_test, X, Y, Y**2, design=gp.clusters(np.arange(300) // 3), permute="signs", weights=Y**2),
+        partial(gp.regression_test, X, Y, Y**2, permute="x", statistic="classical"),
+        lambda **o: gp.permanova(np.c_[X, Y], {"a": X > 1, "b": Y**2}, formula="a + b", metric="euclidean", **o),
         partial(gp.independence_test, X[:40], Y[:40]),
         partial(gp.permanova, X, Y > 0, metric="euclidean"),
         partial(gp.assortativity_test, np.outer(X, Y) > 2, Y),

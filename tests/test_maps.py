@@ -239,7 +239,7 @@ def test_the_mean_given_covariates(backend, statistic, clusters):
     def score(y):
         left = y - hat @ y
         if statistic == "studentized" and clusters is not None:
-            return y.mean(0) * 8 / np.sqrt((np.add.reduceat(left, [0, 2, 4, 6]) ** 2).sum(0).clip(floor))
+            return y.mean(0) * 8 / np.sqrt((np.add.reduceat(left, [0, 2, 4, 6]) ** 2).sum(0))
         if statistic == "studentized":
             return y.mean(0) * 8 / np.sqrt(((left / (1 - hat.diagonal()[:, None])) ** 2).sum(0).clip(floor))
         return y.mean(0) / (1 if statistic == "mean" else np.sqrt((left**2).sum(0) / 5 / 8))

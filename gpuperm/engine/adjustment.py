@@ -29,3 +29,10 @@ def benjamini_hochberg(raw: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     found = np.ones(len(raw))
     found[order] = np.minimum.accumulate(raw[order] * len(live) / np.arange(len(live), 0, -1))
     return found
+
+
+def holm(raw: np.ndarray) -> np.ndarray:
+    order = np.argsort(raw)
+    found = np.empty(len(raw))
+    found[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return np.minimum(found, 1)

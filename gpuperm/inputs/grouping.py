@@ -12,6 +12,8 @@ from gpuperm.inputs.labels import amount_in, read_labels
 
 def read(groups: Any, order: Any = None, *, numbered: bool = False) -> Column:
     """Refuses a measurement, unless its values are declared. `numbered`: whole numbers are always labels."""
+    if isinstance(groups, Column):  # from `pairwise`, which has read it already
+        return groups
     declared = order is not None or frames.is_categorical(frames.lone_column(groups))
     column = read_labels(groups, "groups", declared=declared)
     assert column.levels is not None

@@ -77,6 +77,8 @@ def read_points(data: Any, name: str, metric: object) -> Column:
     """Rows to be measured by the metric, or the matrix itself if that is "precomputed"."""
     if not isinstance(metric, str):
         raise TypeError(f"metric must be a name that scipy's pdist knows, or 'precomputed', not {metric!r}")
+    if isinstance(data, Column):  # from `pairwise`, which has read it already
+        return data
     column = read_numbers(data, name, max_ndim=2, infinite=metric == "precomputed")
     condensed = metric == "precomputed" and column.values.ndim == 1
     size = rows_of_condensed(len(column)) if condensed else len(column)

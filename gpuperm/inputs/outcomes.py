@@ -18,7 +18,7 @@ from gpuperm.limits import require_memory
 
 StatisticName = str | Callable[..., Any]
 
-RANK_BASED = ("rank", "ks", "spearman", "kendall")
+RANK_BASED = ("rank", "ks", "spearman", "kendall", "friedman")
 ANY_SHAPE = 32
 """Axes, which is more than any map has."""
 
@@ -30,6 +30,8 @@ def check_statistic(statistic: object, names: Collection[str], context: str = ""
 
 def read(data: Any, name: str, statistic: object, nan_policy: str, max_ndim: int = ANY_SHAPE) -> Column:
     """A user's function may combine the columns, so only for a built-in statistic has each its own rows."""
+    if isinstance(data, Column):  # from `pairwise`, which has read it already
+        return data
     ranked = isinstance(statistic, str) and statistic in RANK_BASED
     stored = _as_stored(data, name) if max_ndim > 1 else None
     if stored is None:

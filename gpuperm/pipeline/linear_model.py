@@ -101,7 +101,7 @@ class LinearTest:
         test = PreparedTest.built_in(self.scheme, self.statistic, [outcome], read, direction)
         return replace(test, clusters=self.averaged)
 
-    def described(self, description: Description) -> Description:
+    def described(self, description: Description, n_contrasts: int = 1) -> Description:
         """With the degrees of freedom, and with what moves at the end of the title."""
         if isinstance(self.scheme, ClusterLabels):
             method = f"{'clusters' if self.scheme.clusters.sizes.max() > 1 else 'rows'} trade {self.question.name}"
@@ -109,7 +109,7 @@ class LinearTest:
             method = "the residuals' signs flip"
         else:
             method = "rows are permuted" if self.question.is_raw else "Freedman-Lane"
-        freedom = len(self.model.added.directions), self.model.freedom
+        freedom = n_contrasts * len(self.model.added.directions), n_contrasts * self.model.freedom
         description = replace(description, title=f"{description.title} ({method})", freedom=freedom)
         return description.noting(CLUSTER_MEANS) if self.averaged else description
 

@@ -27,8 +27,14 @@ Part: TypeAlias = Callable[[np.ndarray, np.ndarray], Built]
 """From some rows and some outcomes to their test."""
 
 
-def run_on_rows(options: Options, rows: Rows, build: Callable[[Rows], Built], n_outcome_arguments: int = 1) -> Result:
-    """The outcomes are the first arguments of the rows."""
+def run_on_rows(
+    options: Options,
+    rows: Rows,
+    build: Callable[[Rows], Built],
+    n_outcome_arguments: int = 1,
+    whole: Built | None = None,
+) -> Result:
+    """The outcomes are the first arguments of the rows. `whole` is ``build(rows)``, if that is at hand."""
     outcomes = rows.columns[:n_outcome_arguments]
     gaps = None
     if any(column.patchy for column in outcomes):
@@ -37,7 +43,7 @@ def run_on_rows(options: Options, rows: Rows, build: Callable[[Rows], Built], n_
     def part(own_rows: np.ndarray, columns: np.ndarray) -> Built:
         return build(rows.part(own_rows, columns, n_outcome_arguments))
 
-    return run_by_outcome(options, build(rows), gaps, part)
+    return run_by_outcome(options, whole or build(rows), gaps, part)
 
 
 def run_by_outcome(options: Options, whole: Built, gaps: np.ndarray | None, part: Part) -> Result:

@@ -50,7 +50,8 @@ def group_test(
     statistic : str or callable
         For two groups, as in `two_sample_test`: first group less second. For more, "studentized" is
         an F that allows for unequal spreads, "mean" is the one-way F, "welch" is Welch's F and "rank"
-        is the Kruskal-Wallis H, each within the design's strata. A callable is ``f(*samples, axis)``.
+        is the Kruskal-Wallis H, each within the design's strata. "friedman" ranks within strata, for
+        any number of groups. A callable is ``f(*samples, axis)``.
     %(order)s
     %(n_resamples, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
@@ -71,7 +72,7 @@ def group_test(
     options = Options.of(locals())
     rows = Rows.of(options, outcomes.read(values, "values", statistic, nan_policy), grouping.read(groups, order))
     labels = grouping.ordered(rows.columns[1], order)
-    as_many = labels.values.max() > 1
+    as_many = labels.values.max() > 1 or statistic == "friedman"
     check_statistic(statistic, as_many)
     rows = replace(rows, columns=[rows.columns[0], labels])
     return run_on_rows(options, rows, partial(_build, options, statistic, as_many))

@@ -1,5 +1,6 @@
 """The test of a correlation between two sets of distances."""
 
+from itertools import combinations
 from typing import Any
 
 from gpuperm.backends import Backend
@@ -24,6 +25,7 @@ def mantel_test(
     dx: Any,
     dy: Any,
     *,
+    given: Any = None,
     statistic: str = "pearson",
     n_resamples: float = 9999,
     alternative: Alternative = "two-sided",
@@ -40,6 +42,8 @@ def mantel_test(
     ----------
     dx, dy : array-like
         Symmetric matrices, square or condensed. Entries may be negative, and the diagonal plays no part.
+    given : array-like, optional
+        A third such matrix, for the partial correlation. It is then dx that moves, as in vegan.
     statistic : {"pearson", "spearman"}
     %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
 
@@ -58,19 +62,28 @@ def mantel_test(
     """
     options = Options.of(locals())
     checks.choice(statistic, "statistic", ("pearson", "spearman"))
-    given = read_points(dx, "dx", "precomputed"), read_points(dy, "dy", "precomputed")
-    require_same_pairs(*given)
-    rows = Rows.of(options, *given)
+    named = {"dx": dx, "dy": dy} | ({} if given is None else {"given": given})
+    columns = [read_points(matrix, name, "precomputed") for name, matrix in named.items()]
+    for pair in combinations(columns, 2):
+        require_same_pairs(*pair)
+    rows = Rows.of(options, *columns)
     if len(rows) < 3:
         raise ValueError("dx and dy must hold the distances between at least three rows")
     scheme = rows.permutations()
     layout = scheme.layout
     ranked = statistic == "spearman"
+    name = "partial " * (given is not None) + ("Spearman's rho" if ranked else "Pearson's r")
     matrices = [column.take(layout.order) for column in rows.columns]
 
     def prepare(backend: Backend) -> Statistic:
-        first, second = (Distances.symmetric(backend, matrix.values, matrix.name, ranked) for matrix in matrices)
-        return multivariate.mantel("Spearman's rho" if ranked else "Pearson's r", first, second, layout.is_free)
+        x, y, *z = (Distances.symmetric(backend, matrix.values, matrix.name, ranked) for matrix in matrices)
+        if z:
+            return multivariate.partial_mantel(name, x, y, z[0], layout.is_free)
+        return multivariate.mantel(name, x, y, layout.is_free)
 
-    description = rows.described("Mantel test", "dy does not depend on dx", shows_null_mean=not layout.is_free)
-    return run_test(options, distances.prepared(scheme, prepare, len(rows), multivariate.PAIR), description)
+    words = ("Mantel test", "dy does not depend on dx")
+    if given is not None:
+        words = ("Partial Mantel test", "dx does not depend on dy, beyond the given distances")
+    description = rows.described(*words, shows_null_mean=not layout.is_free)
+    work = multivariate.PAIR * (len(matrices) - 1)
+    return run_test(options, distances.prepared(scheme, prepare, len(rows), work), description)

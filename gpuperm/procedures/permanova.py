@@ -1,30 +1,48 @@
 """Analysis of variance on distances."""
 
 from dataclasses import replace
-from typing import Any, cast
+from functools import partial
+from typing import Any, cast, get_args, overload
 
-from gpuperm.backends import Backend
+import numpy as np
+
+from gpuperm.backends import Backend, open_backend
 from gpuperm.designs import Design
 from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
-from gpuperm.inputs import checks
+from gpuperm.inputs import checks, formulas
 from gpuperm.inputs.checks import Rng
-from gpuperm.pipeline import distances
+from gpuperm.inputs.columns import Column
+from gpuperm.inputs.formulas import Formula, Term
+from gpuperm.inputs.matrices import read_points
+from gpuperm.pipeline import distances, terms
+from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.options import NanPolicy, Options
+from gpuperm.pipeline.rows import Rows
 from gpuperm.pipeline.running import run_test
-from gpuperm.results.result import PermanovaResult
+from gpuperm.pipeline.terms import By
+from gpuperm.results.result import PermanovaResult, Result
+from gpuperm.results.table import Table
 from gpuperm.statistics import multivariate
+from gpuperm.statistics.coordinates import Coordinates
 from gpuperm.statistics.permanova import classical
+from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized.distances import robust_f
 
 
-@documented
+@overload
+def permanova(data: Any, groups: Any, *, metric: str, formula: str, **options: Any) -> Table: ...
+@overload
+def permanova(data: Any, groups: Any, *, metric: str, formula: None = None, **options: Any) -> PermanovaResult: ...
+@documented  # type: ignore[misc]  # the overloads do not list the options again
 def permanova(
     data: Any,
     groups: Any,
     *,
     metric: str,
+    formula: str | None = None,
+    by: By = "margin",
     statistic: str = "studentized",
     n_resamples: float = 9999,
     alternative: Alternative = "two-sided",
@@ -34,23 +52,28 @@ def permanova(
     nan_policy: NanPolicy = "raise",
     keep_null: bool | None = None,
     backend: str | None = None,
-) -> PermanovaResult:
-    """One-way analysis of variance on distances.
+) -> PermanovaResult | Table:
+    """Analysis of variance on distances, for groups or for the terms of a formula.
 
     Parameters
     ----------
     data : array-like, (rows,) or (rows, features)
-    %(groups)s
+    groups : array-like, (rows,), or frame
+        Each row's group, or the frame of the formula's variables.
     %(metric)s
+    formula : str, optional
+        The right side of a formula, as for `anova`, such as ``"site * depth"``.
+    %(by)s
     statistic : {"studentized", "classical"}
         "studentized" allows for unequal dispersions, and is taken within the design's strata.
-        "classical" is the usual pseudo-F. They are equal for groups of one size.
+        "classical" is the usual pseudo-F, with the raw rows permuted as in vegan. The two F's are equal
+        in a balanced design.
     %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------
-    PermanovaResult
-        A `Result` that also has `r_squared`.
+    PermanovaResult or Table
+        A `Result` that also has `r_squared`. With a formula, a table with one of those for each term.
 
     References
     ----------
@@ -63,7 +86,17 @@ def permanova(
     """
     options = Options.of(locals())
     checks.choice(statistic, "statistic", ("studentized", "classical"))
+    checks.choice(by, "by", get_args(By))
     studentized = statistic == "studentized"
+    if formula is not None:
+        return _by_term(
+            options,
+            read_points(data, "data", metric),
+            metric,
+            formulas.read(formula, groups, "groups"),
+            by,
+            studentized,
+        )
     points, scheme, description = distances.grouped(options, data, groups, metric, "PERMANOVA", studentized)
     if studentized:
         description = replace(description, hypothesis="the groups' centroids are equal")
@@ -73,3 +106,39 @@ def permanova(
 
     test = replace(distances.prepared(scheme, prepare, len(points), multivariate.FORM), result=PermanovaResult)
     return cast(PermanovaResult, run_test(options, test, description))
+
+
+def _by_term(options: Options, points: Column, metric: str, model: Formula, by: By, studentized: bool) -> Table:
+    """The linear model of `anova`, fitted to all the principal coordinates together."""
+    if model.responses:
+        raise ValueError("formula must have no left side, since data is the outcome. Write it as 'a * b'.")
+    rows = Rows.of(options, points, *model.variables)
+    ask = partial(Question, studentized=studentized, is_raw=not studentized)
+    tests = {
+        term: terms.test_of(term, model.terms, by, rows, partial(ask, name=terms.name_of(term))) for term in model.terms
+    }
+    coordinates = Coordinates.of(distances.measured(open_backend("numpy"), rows.columns[0], metric))
+
+    def run(term: Term, test: LinearTest) -> Result:
+        sample = test.arranged(coordinates.sample)
+
+        def prepare(backend: Backend) -> Statistic:
+            placed = Sample(backend.adopt(sample.values), backend.adopt(sample.error))
+            statistic = test.statistic(placed, coordinates.signs)
+            return replace(
+                statistic, details={"r_squared": _share(test.model.added.directions, sample, coordinates.signs)}
+            )
+
+        name = "robust pseudo-F" if studentized else "pseudo-F"
+        description = test.described(rows.described("PERMANOVA", terms.hypothesis(term, by), statistic=name))
+        work = len(test.model.basis) * multivariate.FORM * len(coordinates.signs) / len(rows)
+        prepared = distances.prepared(test.scheme, prepare, len(rows), work)
+        return run_test(options, replace(prepared, result=PermanovaResult), description)
+
+    return terms.tabulated("PERMANOVA", by, {term: run(term, test) for term, test in tests.items()})
+
+
+def _share(directions: np.ndarray, coordinates: Sample, signs: np.ndarray) -> float:
+    """Of the total sum of squares, along these directions."""
+    unit = coordinates.values / (abs(coordinates.values).max() or 1)
+    return float(((directions @ unit) ** 2).sum(axis=0) @ signs / ((unit**2).sum(axis=0) @ signs or 1))

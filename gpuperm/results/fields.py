@@ -47,7 +47,7 @@ class ResultFields:
     statistic: PerOutcome
     estimate: PerOutcome | None = None
     pvalue: PerOutcome
-    pvalue_adjusted: np.ndarray | None = None
+    pvalue_adjusted: PerOutcome | None = None
     adjust: str | None = None
     standardized: PerOutcome
     zscore: PerOutcome

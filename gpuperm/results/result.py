@@ -43,7 +43,7 @@ class Result(ResultFields):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The null distribution, with the observed value marked. For many outcomes, that of the maximum."""
         null, observed = self.drawn
-        if self.pvalue_adjusted is None:
+        if self.null_maximum is None:
             label = summary.statistic_name(self)
             title = summary.pvalue(self, self.pvalue)
             if np.size(self.pvalue) > 1:
@@ -67,7 +67,7 @@ class Result(ResultFields):
 
     def plot_map(self, ax: "Axes | None" = None, level: float = 0.05) -> "Axes":
         """`standardized` for outcomes along one or two axes, outlined where the adjusted p is at most `level`."""
-        if self.pvalue_adjusted is None:
+        if self.pvalue_adjusted is None or not np.ndim(self.pvalue):
             raise ValueError("plot_map needs many outcomes")
         values, pvalues = (clusters.unmasked(self.mask, own) for own in (self.standardized, self.pvalue_adjusted))
         return map_plots.draw(values, pvalues <= level, summary.discoveries(self, level), ax)
@@ -88,6 +88,20 @@ class PermanovaResult(Result):
 
     def _details(self) -> list[str]:
         return [f"R-squared = {self.r_squared:.3f}"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class DispersionResult(Result):
+    """A `Result` with the distances from the groups' centres."""
+
+    distances: np.ndarray
+    """Of each row that was used."""
+    dispersions: dict[Any, float]
+    """Each group's mean distance."""
+
+    def _details(self) -> list[str]:
+        listed = [f"{group} {mean:.4g}" for group, mean in self.dispersions.items()]
+        return [f"mean distance to the centre: {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -95,6 +95,8 @@ def _one_outcome(result: ResultFields) -> list[str]:
     if not result.exact:
         low, high = result.pvalue_mc_interval()
         lines[-1] += f"; 95% Monte Carlo interval {low:.3g} to {high:.3g}"
+    if result.pvalue_adjusted is not None:
+        lines.append(f"adjusted p = {result.pvalue_adjusted:.3g} ({result.adjust})")
     shifted = f", from a null mean of {result.null_mean:.4g}" if result.description.shows_null_mean else ""
     return [*lines, f"z = {result.zscore:.2f}{shifted}"]
 

@@ -75,16 +75,31 @@ def welch_f(sample: Sample, scheme: Relabellings) -> Statistic:
 
 
 def kruskal_wallis(sample: Sample, scheme: Relabellings) -> Statistic:
-    data = mid_ranks(sample).scaled(scheme.layout.strata)
-    score = partial(_h, _between(data, scheme), (len(sample) - 1) / data.divisor)
+    return _of_ranks("Kruskal-Wallis H", mid_ranks(sample), scheme, len(sample) - 1)
+
+
+def _of_ranks(name: str, ranks: Sample, scheme: Relabellings, freedom: int) -> Statistic:
+    data = ranks.scaled(scheme.layout.strata)
+    score = partial(_h, _between(data, scheme), freedom / data.divisor)
     cost = scheme.sums_cost(len(data.scale)) * 2
-    return Statistic("Kruskal-Wallis H", score, "upper", Rounding(2 * data.noise), cost, spread=data.varies)
+    return Statistic(name, score, "upper", Rounding(2 * data.noise), cost, spread=data.varies)
+
+
+def friedman(sample: Sample, scheme: Relabellings) -> Statistic:
+    """It is H of the ranks within strata, with the strata's degrees of freedom taken off."""
+    strata = scheme.layout.strata
+    if len(strata) == 1:
+        raise ValueError("statistic='friedman' ranks within blocks; pass them as design=strata(subject)")
+    ranks = mid_ranks(sample).values
+    stratum_by_stratum = Sample.of(2 * ranks + beside(ranks, 2.0 * len(sample) * strata.codes[:, None]))
+    return _of_ranks("Friedman's chi-squared", mid_ranks(stratum_by_stratum), scheme, len(sample) - len(strata))
 
 
 STATISTICS: dict[str, Callable[[Sample, Relabellings], Statistic]] = {
     "mean": one_way_f,
     "welch": welch_f,
     "rank": kruskal_wallis,
+    "friedman": friedman,
 }
 
 

@@ -15,6 +15,7 @@ from gpuperm.backends.arrays import Array, beside, module_of, to_host
 from gpuperm.backends.blas import serial_blas
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics.distances import Distances, double_centred
+from gpuperm.statistics.form import Form
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.ties import EPSILON, Rounding
 
@@ -80,6 +81,33 @@ def mantel(name: str, x: Distances, y: Distances, free: bool) -> Statistic:
     product = pair_product(_standardised(x), _standardised(y))
     rounding = Rounding(x.noise + y.noise, unit=1 / np.sqrt(len(x)))
     return Statistic(name, product.score, "centred" if free else "anywhere", rounding, product.cost)
+
+
+@serial_blas()
+def partial_mantel(name: str, x: Distances, y: Distances, z: Distances, free: bool) -> Statistic:
+    """x moves against z, and against what z leaves of y."""
+    moving = _standardised(x)
+    given = _standardised(z)
+    beyond = _standardised(y)
+    beyond -= _inner(beyond, given) * given
+    noise = x.noise + y.noise + z.noise
+    left = length_of(beyond)
+    least = min(16 * noise, 1e-6)
+    beyond *= 1 / left if left > least else 0
+    products = [pair_product(fixed, moving) for fixed in (beyond, given)]
+    score = Form.of(partial(_stacked, [product.score for product in products]), _partial_correlation, least)
+    rounding = Rounding(noise / max(left, least), unit=1 / np.sqrt(len(x)), growth=(1, 2))
+    return Statistic(name, score, "centred" if free else "anywhere", rounding, products[0].cost * 2)
+
+
+def _stacked(scores: list[Callable[[Any], Array]], batch: Permuted) -> Array:
+    return batch.backend.xp.stack([score(batch) for score in scores])
+
+
+def _partial_correlation(with_residuals: Array, with_given: Array, least: Array) -> Array:
+    """It is 0 where the given distances explain x entirely."""
+    left = 1 - with_given * with_given
+    return with_residuals * (least < left) / np.sqrt(np.maximum(left, least))
 
 
 def energy(name: str, distances: Distances, groups: Partition) -> Statistic:

@@ -21,6 +21,9 @@ from gpuperm.statistics.studentized.correction import FLOOR_DEGREES, robust_t, w
 NO_RESIDUAL = 1e-9
 """A row whose leverage is this near to 1 has no residual, so the pooled variance stands in for it."""
 
+ROUNDING_FLOOR = 1e-9
+"""As a share of the usual floor."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sandwich:
@@ -97,11 +100,14 @@ def statistic(y: Sample, signs: np.ndarray | None = None, *, sandwich: Sandwich,
         sums = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), sandwich.unfitted(values))
     else:
         sums = _FromSums(sandwich, WeightedSums([(sandwich.projections, values), (sandwich.weights, values * values)]))
+    # The wild cluster bootstrap is the textbook one, so its only floor is that of rounding.
+    has_floor = not (flips and sandwich.clusters)
     if model.slope is None:
-        pooling = sandwich.pooling(residuals.pooled(values * values))
+        pooling = has_floor * sandwich.pooling(residuals.pooled(values * values))
         return terms.several(sums, residuals.squares, pooling, residuals, model, scheme, cost)
 
     null_variance = residuals.squares * residuals.varies / (model.freedom + 1)
+    null_variance *= 1 if has_floor else ROUNDING_FLOOR
     floor = correction.floor_totals(values, model.added.directions[0], null_variance)
     if isinstance(sums, _FromSums) and len(model.basis) == 1 and not flips:
         form = Form.of(
