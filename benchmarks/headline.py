@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks import maps, models, peers
+from benchmarks import maps, models, peers, reach
 from benchmarks.timing import Answer, Case, Peer, beside_default, best, duration, goal
 
 RNG = np.random.default_rng(0)
@@ -210,5 +210,6 @@ def cases():
     yield from (*map(permanova, (2, 3, 6)), max_t(), interval(200, 9999), interval(5000, 9999))
     yield from (maps.tfce(2000), maps.cluster_mass(5000))
     yield from models.cases()
+    yield from reach.cases()
     yield from (bootstrap(np.mean), bootstrap(np.median), callable_statistic(), mixed_model())
     yield from (table((4, 3), 5), table((4, 3), 10**5), *small(), first_call())

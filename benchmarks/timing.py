@@ -65,11 +65,13 @@ def best(call, resamples):
 
 
 def check(name, ours, theirs, fewest):
-    """Statistics agree to rounding, and p-values within their Monte Carlo error."""
+    """Statistics agree to rounding, and p-values within their Monte Carlo error. An exact test has one resample."""
     if theirs.statistic is not None:
         np.testing.assert_allclose(ours.statistic, theirs.statistic, rtol=1e-4, atol=1e-6, err_msg=name)
-    if theirs.pvalue is not None:
-        np.testing.assert_allclose(ours.pvalue, theirs.pvalue, atol=5 / math.sqrt(fewest), err_msg=name)
+    if theirs.pvalue is not None and not np.isnan(theirs.pvalue).all():
+        np.testing.assert_allclose(
+            ours.pvalue, theirs.pvalue, atol=5 / math.sqrt(fewest) if fewest > 1 else 1e-6, err_msg=name
+        )
 
 
 def duration(seconds):

@@ -5,7 +5,7 @@ included, p is (b + 1) / (B + 1) for B random resamples and b / N for all N arra
 """
 
 from gpuperm import datasets, proportions
-from gpuperm.designs import Design, blocks, clusters, strata
+from gpuperm.designs import Design, blocks, clusters, given, series, strata
 from gpuperm.maps import Enhancement, cluster_extent, cluster_mass, tfce
 from gpuperm.procedures.anova import anova
 from gpuperm.procedures.assortativity_test import assortativity_test
@@ -17,11 +17,13 @@ from gpuperm.procedures.group_test import group_test
 from gpuperm.procedures.independence_test import independence_test
 from gpuperm.procedures.mantel_test import mantel_test
 from gpuperm.procedures.mixed_model_test import mixed_model_test
+from gpuperm.procedures.of_means import of_means
 from gpuperm.procedures.one_per_stratum import one_per_stratum
 from gpuperm.procedures.paired_test import paired_test
 from gpuperm.procedures.pairwise import pairwise
 from gpuperm.procedures.permanova import permanova
 from gpuperm.procedures.permutations import permutations
+from gpuperm.procedures.quantile import quantile
 from gpuperm.procedures.regression_test import regression_test
 from gpuperm.procedures.scipy.bootstrap import bootstrap
 from gpuperm.procedures.scipy.monte_carlo_test import monte_carlo_test
@@ -61,12 +63,14 @@ __all__ = [
     "datasets",
     "dispersion_test",
     "energy_test",
+    "given",
     "goodness_of_fit_test",
     "group_test",
     "independence_test",
     "mantel_test",
     "mixed_model_test",
     "monte_carlo_test",
+    "of_means",
     "one_per_stratum",
     "paired_test",
     "pairwise",
@@ -75,7 +79,9 @@ __all__ = [
     "permutations",
     "plot_calibration",
     "proportions",
+    "quantile",
     "regression_test",
+    "series",
     "strata",
     "table_test",
     "tfce",

@@ -1,5 +1,6 @@
-"""`python -m gpuperm`: names the back end, and tests three classic data sets."""
+"""`python -m gpuperm`: names the back end, and tests three classic data sets, one of them exactly too."""
 
+import math
 import time
 from functools import partial
 
@@ -22,6 +23,13 @@ def main() -> None:
         start = time.perf_counter()
         result = test(n_resamples=10**6, rng=1, backend=backend)
         print(f"\n{heading} ({time.perf_counter() - start:.2f} s)\n{result}")
+
+    start = time.perf_counter()
+    result = gp.two_sample_test(*datasets.rats(), statistic="mean", alternative="greater", n_resamples=math.inf)
+    print(
+        f"\nRat lifespans again, over all {result.n_resamples:.1e} arrangements ({time.perf_counter() - start:.2f} s)"
+    )
+    print(f"  p = {result.pvalue:.12e} (greater, exact)")
 
 
 def _backend() -> tuple[str, str]:

@@ -27,6 +27,10 @@ PARAMETERS = {
         n_resamples : int, default 9999
             The number of random resamples. The test is exact, over all arrangements, if there are
             no more than this. `math.inf` insists on an exact test.""",
+    "stop_after": """
+        stop_after : int, optional
+            Stop an outcome at the resample that makes this many as extreme as the data. If that is
+            resample L, p is this number over L. `n_resamples` is then only a cap.""",
     "n_random": """
         n_resamples : int, default 9999
             The number of random resamples.""",
@@ -38,7 +42,7 @@ PARAMETERS = {
             the smaller tail. The default suits the statistic.""",
     "design": """
         design : Design, optional
-            Who may trade places, from `strata`, `clusters` or `blocks`. By default anyone may.""",
+            Who may trade places, from `strata`, `clusters`, `blocks`, `series` or `given`. By default anyone may.""",
     "rng": """
         rng : int, SeedSequence or Generator, optional
             The source of the seed. Passing a result's `seed` repeats its run.""",
@@ -56,6 +60,7 @@ PARAMETERS = {
         adjust : {"max-t", "step-down", "max", "fdr-bh"} or Enhancement
             How many outcomes are adjusted for each other. The first three control the chance of any
             false discovery, and the last the expected share of false ones. "max" does not standardise.
+            Unless `n_resamples` is given, "fdr-bh" gives each outcome as many resamples as it needs.
             For outcomes that have neighbours, pass `cluster_mass(...)`, `cluster_extent(...)` or `tfce(...)`.""",
     "neighbourhood": """
         neighbours : sparse matrix, optional
@@ -103,6 +108,7 @@ REFERENCES = {
     "New Zealand Journal of Statistics 59, 57-79.",
     "Bates 2015": "Bates, D., Maechler, M., Bolker, B. and Walker, S. (2015). Fitting linear mixed-effects models "
     "using lme4. Journal of Statistical Software 67(1).",
+    "Besag 1991": "Besag, J. and Clifford, P. (1991). Sequential Monte Carlo p-values. Biometrika 78, 301-304.",
     "Cameron 2008": "Cameron, A. C., Gelbach, J. B. and Miller, D. L. (2008). Bootstrap-based improvements for "
     "inference with clustered errors. Review of Economics and Statistics 90, 414-427.",
     "Dryer 1989": "Dryer, M. S. (1989). Large linguistic areas and language sampling. Studies in Language 13, 257-292.",
@@ -116,6 +122,8 @@ REFERENCES = {
     "Statistics 6, 65-70.",
     "Hope 1968": "Hope, A. C. A. (1968). A simplified Monte Carlo significance test procedure. Journal of the Royal "
     "Statistical Society B 30, 582-598.",
+    "Hyndman 1996": "Hyndman, R. J. and Fan, Y. (1996). Sample quantiles in statistical packages. The American "
+    "Statistician 50, 361-365.",
     "Mantel 1967": "Mantel, N. (1967). The detection of disease clustering and a generalized regression approach. "
     "Cancer Research 27, 209-220.",
     "Maris 2007": "Maris, E. and Oostenveld, R. (2007). Nonparametric statistical testing of EEG- and MEG-data. "
@@ -123,8 +131,12 @@ REFERENCES = {
     "Newman 2003": "Newman, M. E. J. (2003). Mixing patterns in networks. Physical Review E 67, 026126.",
     "Phipson 2010": "Phipson, B. and Smyth, G. K. (2010). Permutation p-values should never be zero. Statistical "
     "Applications in Genetics and Molecular Biology 9(1), 39.",
+    "Politis 2004": "Politis, D. N. and White, H. (2004). Automatic block-length selection for the dependent "
+    "bootstrap. Econometric Reviews 23, 53-70.",
     "Smith 2009": "Smith, S. M. and Nichols, T. E. (2009). Threshold-free cluster enhancement: addressing problems of "
     "smoothing, threshold dependence and localisation in cluster inference. NeuroImage 44, 83-98.",
+    "Streitberg 1986": "Streitberg, B. and Roehmel, J. (1986). Exact distributions for permutation and rank tests: an "
+    "introduction to some recently published algorithms. Statistical Software Newsletter 12, 10-17.",
     "Szekely 2013": "Szekely, G. J. and Rizzo, M. L. (2013). Energy statistics: a class of statistics based on "
     "distances. Journal of Statistical Planning and Inference 143, 1249-1272.",
     "Westfall 1993": "Westfall, P. H. and Young, S. S. (1993). Resampling-Based Multiple Testing. Wiley.",

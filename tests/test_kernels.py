@@ -13,7 +13,7 @@ from gpuperm.backends.launchers import selection, sorting
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
 from gpuperm.backends.unfinished import as_summed
-from gpuperm.pipeline import running
+from gpuperm.pipeline import counting
 from gpuperm.statistics import correlation, many_groups, paired, two_groups
 from tests.conftest import emulated_cupy, require
 from tests.emulation import compiler, strict_cupy
@@ -142,7 +142,7 @@ def test_no_batch_waits_for_the_host(emulate, run):
 @pytest.mark.parametrize("test", [gp.two_sample_test, gp.paired_test])
 def test_one_kernel_selects_sums_and_counts(cupy, monkeypatch, test, size, statistic):
     monkeypatch.setattr(cuda, "WORTH_FUSING", 2)
-    monkeypatch.setattr(running, "PLOTTED", 0)
+    monkeypatch.setattr(counting, "PLOTTED", 0)
     monkeypatch.setattr(cuda.Cuda, "masked_sums", only_for_the_observed(cuda.Cuda.masked_sums))
     tied = X[:size].round(1), Y[:size].round(1)
     run = partial(test, *tied, statistic=statistic, n_resamples=700, rng=1, keep_null=False)

@@ -66,9 +66,6 @@ class Assignments:
                 self.choices[start].append(_choice(int(distinct[which]), still_open, int(counts[which])))
                 still_open -= int(counts[which])
 
-    def count(self) -> int:
-        return math.prod(choice.ways for choices in self.choices.values() for choice in choices)
-
     def decode(self, backend: Backend, source: Enumeration) -> Array:
         """(arrangements, positions): the label at each position."""
         xp = backend.xp

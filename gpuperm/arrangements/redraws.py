@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuperm.arrangements.scheme import Cost, Scheme
 from gpuperm.backends import Backend
-from gpuperm.backends.arrays import Array
+from gpuperm.backends.arrays import Array, beside, module_of
 from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
@@ -83,6 +83,54 @@ class Knifed(Redrawn):
 
     def sums(self, values: Array) -> Array:
         return self._counted_sums(values)
+
+
+class Blocks(Redraws):
+    """Each segment is a series, and is made anew from blocks of itself that may wrap round its end."""
+
+    def __init__(self, segments: Segments, length: int) -> None:
+        super().__init__(segments)
+        times = np.arange(segments.total) - segments.start_at
+        self.steps = times % length
+        """Of each position, from the start of its block."""
+        self.block_at = (self.steps == 0).cumsum() - 1
+        firsts = np.flatnonzero(self.steps == 0)
+        self.lengths = np.diff(firsts, append=segments.total)
+        self.sizes = segments.size_at[firsts]
+        self.starts = segments.start_at[firsts].astype(np.int64)
+        self.cost = DRAW * (3 * len(firsts))
+
+    def batch(self, backend: Backend, source: Stream) -> "Blocked":
+        return Blocked(self, backend, source)
+
+
+class Blocked(Redrawn):
+    """A batch of blocks, each given by where in its series it starts."""
+
+    def __init__(self, scheme: Blocks, backend: Backend, stream: Stream) -> None:
+        super().__init__(scheme.segments, backend, stream)
+        self.scheme = scheme
+
+    def positions(self) -> Array:
+        constant = self.backend.constant
+        drawn = self.backend.draws(self.stream, self.scheme.sizes).take(constant(self.scheme.block_at), axis=1)
+        drawn += constant(self.scheme.steps)
+        drawn %= constant(self.segments.size_at)
+        return drawn + constant(self.segments.start_at)
+
+    def sums(self, values: Array) -> Array:
+        constant = self.backend.constant
+        running = constant(self.backend.once(_running_totals, self.segments, values))
+        firsts = self.backend.draws(self.stream, self.scheme.sizes) + 2 * constant(self.scheme.starts)
+        ends = firsts + constant(self.scheme.lengths)
+        return self.backend.xp.stack([(own.take(ends) - own.take(firsts)).sum(axis=1) for own in running])
+
+
+def _running_totals(segments: Segments, values: Array) -> Array:
+    """From 0, along each series listed twice over. A block's sum is then the difference of two."""
+    xp = module_of(values)
+    twice = np.tile(np.arange(segments.total), 2)[np.tile(segments.index_at, 2).argsort(kind="stable")]
+    return xp.hstack([xp.zeros((len(values), 1)), values.take(beside(values, twice), axis=1).cumsum(axis=1)])
 
 
 class Picks(Scheme):

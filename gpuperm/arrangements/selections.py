@@ -4,6 +4,7 @@ The row with its stratum's j-th smallest key takes the j-th of that stratum's so
 With few groups that needs only a selection of the smallest keys, not their order.
 """
 
+import math
 from functools import cached_property
 from itertools import pairwise
 
@@ -64,7 +65,9 @@ class Selections(Relabellings):
         return self.moves.log_count() - log_factorials(repeats)
 
     def count(self) -> int:
-        return self.assignments.count()
+        cells = np.bincount(self._cells, minlength=len(self.segments) * len(self.groups))
+        by_stratum = cells.reshape(len(self.segments), -1)
+        return math.prod(map(math.comb, by_stratum.cumsum(axis=1).ravel().tolist(), cells.tolist()))
 
     @cached_property
     def assignments(self) -> Assignments:

@@ -61,10 +61,10 @@ class Cpu(Backend):
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.vecdot(left, right) if left.shape[1] > 64 else np.einsum("ij,ij->i", left, right)
 
-    def middles(self, values: Array) -> tuple[Array, Array]:
-        half, odd = divmod(values.shape[-1], 2)
-        values.partition(half, axis=-1)  # for one place only: NumPy is far slower for two
-        return values[..., half] if odd else values[..., :half].max(axis=-1), values[..., half]
+    def neighbours_in_order(self, values: Array, ranks: tuple[int, int]) -> tuple[Array, Array]:
+        low, high = ranks
+        values.partition(high, axis=-1)  # for one place only: NumPy is far slower for two
+        return values[..., low] if low == high else values[..., :high].max(axis=-1), values[..., high]
 
     def argsort(self, stream: Stream, segments: Segments) -> Array:
         return self._run("argsort", stream, segments, wide=not segments.fits_32_bits)

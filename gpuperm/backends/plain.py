@@ -318,10 +318,10 @@ class Backend:
         """The inner product of each row with its counterpart. CuPy's `einsum` would make each a GEMM."""
         return (left * right).sum(axis=1)
 
-    def middles(self, values: Array) -> tuple[Array, Array]:
-        """The two middle values along the last axis, which is reordered."""
+    def neighbours_in_order(self, values: Array, ranks: tuple[int, int]) -> tuple[Array, Array]:
+        """The values with these ranks, which are equal or consecutive, along the last axis. That is reordered."""
         values.sort(axis=-1)
-        return values[..., (values.shape[-1] - 1) // 2], values[..., values.shape[-1] // 2]
+        return values[..., ranks[0]], values[..., ranks[1]]
 
     # Tallies
 

@@ -9,7 +9,7 @@ from gpuperm.layouts.partition import Partition
 
 
 class Design:
-    """Who may trade places with whom. Made by `strata`, `clusters` or `blocks`."""
+    """Who may trade places with whom. Made by `strata`, `clusters`, `blocks`, `series` or `given`."""
 
     index: Any = None
     """The pandas index of its rows, if they came with one."""
@@ -38,6 +38,11 @@ class Design:
     def headline(self) -> str:
         """A few words for a summary."""
         return type(self).__name__.lower()
+
+    @property
+    def n_listed(self) -> int | None:
+        """The number of resamples, if the design itself lists them."""
+        return None
 
     @property
     def has_clusters(self) -> bool:

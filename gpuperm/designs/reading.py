@@ -31,8 +31,8 @@ def strata(labels: Any) -> Design:
     >>> gp.strata(["north", "south", "north", "south", "south"]).count()
     12
     """
-    parts = match(_label_columns(labels, "labels"), "forbid")
-    return TreeDesign("strata", _pinned(_combinations(parts).codes)[:, None], parts[0].index)
+    sets, index = combinations_of(labels, "labels")
+    return TreeDesign("strata", _pinned(sets.codes)[:, None], index)
 
 
 def clusters(labels: Any, strata: Any = None, within: bool = False) -> Design:
@@ -125,6 +125,12 @@ def _from_palm(tree: np.ndarray) -> np.ndarray:
     labels = np.c_[2 * ranks + (tree < 0), np.arange(size) * negative[:, -1]]
     labels -= 2 * size * np.c_[np.ones(size, dtype=bool), negative]
     return labels if negative[:, -1].any() else labels[:, :-1]
+
+
+def combinations_of(labels: Any, name: str) -> tuple[Partition, Any]:
+    """A set for each combination of one or more columns of labels, and their pandas index if they have one."""
+    parts = match(_label_columns(labels, name), "forbid")
+    return _combinations(parts), parts[0].index
 
 
 def _label_columns(data: Any, name: str) -> list[columns.Column]:

@@ -96,11 +96,11 @@ class TreeDesign(Design):
     @property
     def headline(self) -> str:
         if self.kind == "strata":
-            return _sized(self.layout.segments.sizes, "stratum", "strata")
+            return sized(self.layout.segments.sizes, "stratum", "strata")
         if self.kind == "blocks":
             return f"blocks, {_counted(self.labels.shape[1], 'level')} deep"
         units, strata = self.units
-        return _sized(units.sizes, "cluster") + (f" in {len(strata)} strata" if len(strata) > 1 else "")
+        return sized(units.sizes, "cluster") + (f" in {len(strata)} strata" if len(strata) > 1 else "")
 
     def __repr__(self) -> str:
         lines = [f"Design of {_counted(len(self), 'row')}: {self.headline}"]
@@ -113,7 +113,7 @@ class TreeDesign(Design):
                 rows = upper[2] if len(upper) > 2 else rows
             else:
                 for depth, level in enumerate(upper, start=1):
-                    lines.append(f"level {depth}, {_sized(level.sizes, 'block')}: {_movement(level)}")
+                    lines.append(f"level {depth}, {sized(level.sizes, 'block')}: {_movement(level)}")
             lines.append(f"rows: {_movement(rows)}" if rows.moves.any() else "rows: keep their order")
         lines.append(f"{describe_count(self.layout.log_count())} row permutations")
         return "\n  ".join(lines)
@@ -123,7 +123,7 @@ def _counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def _sized(sizes: np.ndarray, one: str, many: str = "") -> str:
+def sized(sizes: np.ndarray, one: str, many: str = "") -> str:
     smallest = "" if sizes.min() == sizes.max() else f"{sizes.min():,} to "
     return f"{_counted(len(sizes), one, many)} of {smallest}{_counted(sizes.max(), 'row')}"
 

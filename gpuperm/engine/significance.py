@@ -43,12 +43,19 @@ def count(runner: Runner, job: Job, calibration: Calibration, accumulators: Accu
 def summarise(calibration: Calibration, totals: TailTotals, exact: bool) -> Significance:
     total = calibration.total
     n_extreme = calibration.tails.count(totals.lower, totals.upper, total)
-    pvalue = np.where(np.isnan(calibration.observed), np.nan, calibration.tails.pvalue(n_extreme, total, exact))
-    mean, deviation = totals.moments(total)
+    return with_moments(calibration, n_extreme, calibration.tails.pvalue(n_extreme, total, exact), totals, total)
+
+
+def with_moments(
+    calibration: Calibration, n_extreme: np.ndarray, pvalue: np.ndarray, totals: TailTotals, count: int | np.ndarray
+) -> Significance:
+    """The totals are of `count` resamples."""
+    mean, deviation = totals.moments(count)
     with np.errstate(all="ignore"):
         zscore = (calibration.observed - calibration.origin - mean) / deviation
-    varies = deviation > calibration.tolerance
-    return Significance(n_extreme, pvalue, calibration.origin + mean, np.where(varies, zscore, np.nan))
+    zscore = np.where(deviation > calibration.tolerance, zscore, np.nan)
+    pvalue = np.where(np.isnan(calibration.observed), np.nan, pvalue)
+    return Significance(n_extreme, pvalue, calibration.origin + mean, zscore)
 
 
 def smallest_pvalue(null: np.ndarray, tolerance: float, tails: Tails, exact: bool) -> float:

@@ -36,7 +36,7 @@ class Tails:
             return tolerance - np.abs(observed), np.abs(observed) - tolerance
         return observed + tolerance, observed - tolerance
 
-    def count(self, lower: np.ndarray, upper: np.ndarray, total: int) -> np.ndarray:
+    def count(self, lower: np.ndarray, upper: np.ndarray, total: int | np.ndarray) -> np.ndarray:
         """The resamples at least as extreme, from the numbers in each tail."""
         if self.two_sided is None:
             return upper if self.alternative == "greater" else lower

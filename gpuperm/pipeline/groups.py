@@ -3,27 +3,34 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from gpuperm.arrangements.cluster_labels import ClusterLabels
 from gpuperm.arrangements.relabellings import Relabellings
-from gpuperm.backends.arrays import Array, module_of, moved_to
+from gpuperm.backends.arrays import Array, beside, module_of, moved_to
 from gpuperm.inputs import outcomes
 from gpuperm.inputs.columns import Column
-from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.results.fields import Description
-from gpuperm.statistics import many_groups, two_groups, user
+from gpuperm.statistics import many_groups, order, two_groups, user
+from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.quantile import Quantile
 from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized import choice
+from gpuperm.statistics.summaries import Chosen, Summary
 
 SMALL_GROUP = 8
 """With fewer rows or clusters in a group, no statistic holds its level when the spreads differ."""
 
 
-def check_statistic(statistic: StatisticName, as_many: bool) -> None:
-    if as_many:
+def check_statistic(statistic: Chosen, as_many: bool) -> None:
+    if isinstance(statistic, Summary):
+        if as_many:
+            raise ValueError(f"the {statistic.name} compares two groups; for more, see pairwise")
+    elif as_many:
         outcomes.check_statistic(statistic, ("studentized", *many_groups.STATISTICS), " for three or more groups")
     else:
         outcomes.check_statistic(statistic, ("studentized", *two_groups.STATISTICS))
@@ -31,7 +38,7 @@ def check_statistic(statistic: StatisticName, as_many: bool) -> None:
 
 def prepare(
     options: Options,
-    statistic: StatisticName,
+    statistic: Chosen,
     scheme: Relabellings | ClusterLabels,
     parts: list[Column],
     read: Callable[[Sequence[Array]], Sample],
@@ -45,6 +52,11 @@ def prepare(
     direction = (labels == 0) * 1.0 if has_interval else None
     if statistic == "studentized":
         return PreparedTest.built_in(scheme, choice.for_groups(scheme, correlated, as_many), parts, read, direction)
+    if isinstance(statistic, OfMeans):
+        return _of_means(statistic, scheme, parts)
+    if isinstance(statistic, Quantile):
+        difference: Any = order.quantile_of_clusters if isinstance(scheme, ClusterLabels) else order.quantile_difference
+        return PreparedTest.built_in(scheme, partial(difference, scheme=scheme, quantile=statistic), parts, read)
     assert isinstance(scheme, Relabellings)
     if callable(statistic):
         arrays = outcomes.for_users(*parts)
@@ -56,7 +68,16 @@ def prepare(
     return PreparedTest.built_in(scheme, build, parts, read, direction)
 
 
-def described(description: Description, statistic: StatisticName, scheme: Relabellings | ClusterLabels) -> Description:
+def _of_means(metric: OfMeans, scheme: Relabellings | ClusterLabels, parts: list[Column]) -> PreparedTest:
+    def statistic(samples: list[Array]) -> Statistic:
+        pooled = module_of(samples[0]).concatenate(samples)
+        in_order = pooled if isinstance(scheme, ClusterLabels) else pooled[beside(pooled, scheme.layout.order)]
+        return metric.for_groups(in_order, scheme)
+
+    return PreparedTest.of_all_columns(scheme, statistic, parts)
+
+
+def described(description: Description, statistic: Chosen, scheme: Relabellings | ClusterLabels) -> Description:
     """With the null in the statistic's own terms."""
     if callable(statistic):
         return replace(description, contrast=description.contrast.replace(" - ", ", "))

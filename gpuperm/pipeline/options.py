@@ -19,11 +19,17 @@ from gpuperm.maps import Enhancement
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
 
+DEFAULT_RESAMPLES = 9999
+
+LISTED_DESPITE_STOPPING = 10**6
+"""With `stop_after`, a generous cap must not set off a long enumeration."""
+
+
 @dataclass(frozen=True)
 class Options:
     """One call's shared options, checked. Those that the call does not take have their defaults."""
 
-    n_resamples: float = 9999
+    n_resamples: float | None = None
     alternative: Alternative = "two-sided"
     two_sided: TwoSided | None = None
     design: Design | None = None
@@ -33,6 +39,7 @@ class Options:
     confidence_level: float | None = None
     adjust: Adjust = "max-t"
     backend: str | None = None
+    stop_after: int | None = None
     local: bool = False
     """Not an option: for work that cannot go to an executor."""
 
@@ -42,8 +49,12 @@ class Options:
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
     def __post_init__(self) -> None:
-        if checks.real(self.n_resamples, "n_resamples") != math.inf:
+        if self.n_resamples is not None and checks.real(self.n_resamples, "n_resamples") != math.inf:
             checks.whole(self.n_resamples, "n_resamples")
+        if self.stop_after is not None:
+            checks.whole(self.stop_after, "stop_after")
+            if self.confidence_level is not None:
+                raise ValueError("confidence_level needs all the resamples, so it cannot go with stop_after")
         checks.choice(self.alternative, "alternative", get_args(Alternative))
         checks.choice(self.two_sided, "two_sided", (None, *get_args(TwoSided)))
         checks.choice(self.nan_policy, "nan_policy", get_args(NanPolicy))
@@ -53,7 +64,9 @@ class Options:
         if self.confidence_level is not None:
             checks.confidence(self.confidence_level)
         if not isinstance(self.design, Design | None):
-            raise TypeError("design must come from strata(), clusters() or blocks(), such as strata(labels)")
+            raise TypeError(
+                "design must come from strata(), clusters(), blocks(), series() or given(), such as strata(labels)"
+            )
 
     @cached_property
     def seed(self) -> int:
@@ -66,14 +79,26 @@ class Options:
 
     def resamples(self, scheme: Scheme) -> tuple[int, bool]:
         """How many to run, and whether they are all the arrangements there are."""
-        most = min(self.n_resamples, MAX_EXACT)
+        if self.design is not None and self.design.n_listed:
+            return self.design.n_listed, False
+        wanted = DEFAULT_RESAMPLES if self.n_resamples is None else self.n_resamples
+        most = min(wanted, LISTED_DESPITE_STOPPING if self.stop_after and wanted < math.inf else MAX_EXACT)
         if scheme.log_count() < math.log(most) + 1 and scheme.count() <= most:
             return scheme.count(), True
-        if self.n_resamples == scheme.log_count() == math.inf:
+        if wanted == scheme.log_count() == math.inf:
             raise ValueError("n_resamples must be finite here, since these resamples cannot be enumerated")
-        if self.n_resamples == math.inf:
+        if wanted == math.inf:
             raise ValueError(
                 f"n_resamples=inf asks for all {describe_count(scheme.log_count())} arrangements, "
-                f"past the limit of {MAX_EXACT:,}. Give a number of random resamples."
+                f"past the limit of {MAX_EXACT:,}. Give a number of random resamples. Only 'mean' and 'rank', for "
+                "two groups or pairs, are exact without listing them: without an interval or a kept null, and for "
+                "many outcomes with adjust='fdr-bh'."
             )
-        return int(self.n_resamples), False
+        return int(wanted), False
+
+    @property
+    def leaves_resamples_open(self) -> bool:
+        """Whether nothing that the user has said fixes their number."""
+        return (
+            self.n_resamples is None and not (self.design is not None and self.design.n_listed) and not self.keep_null
+        )

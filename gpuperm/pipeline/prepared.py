@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,18 @@ class PreparedTest:
         )
 
     @classmethod
+    def of_all_columns(
+        cls, scheme: Scheme, statistic: Callable[[list[Array]], Statistic], parts: Sequence[Column]
+    ) -> "PreparedTest":
+        """Of a statistic that makes one outcome of the parts' (rows, columns) values."""
+        return cls(
+            scheme,
+            lambda columns, backend: statistic([backend.adopt(part.matrix) for part in parts]),
+            size=sum(part.values.size for part in parts),
+            on_device=any(on_device(part.values) for part in parts),
+        )
+
+    @classmethod
     def users(
         cls,
         settings: Settings,
@@ -119,6 +131,16 @@ class PreparedTest:
     @property
     def is_tiled(self) -> bool:
         return self.rows is not None and self.width > 1
+
+    def of_outcomes(self, outcomes: np.ndarray) -> "PreparedTest":
+        """The test of only these, numbered from 0."""
+        return replace(
+            self,
+            prepare=lambda columns, backend: self.prepare(outcomes[columns], backend),
+            shape=(len(outcomes),),
+            size=self.size // self.width * len(outcomes),
+            kinds=None if self.kinds is None else self.kinds[outcomes],
+        )
 
 
 def try_out(settings: Settings, function: user.Function, samples: Sequence[Array], looped: int = 0) -> user.Prepared:

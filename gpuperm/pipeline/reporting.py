@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.engine import significance
+from gpuperm.engine import adjustment, significance
 from gpuperm.engine.calibration import Calibration
 from gpuperm.engine.common_scale import CommonScale
 from gpuperm.engine.job import Job
@@ -32,10 +32,24 @@ class Family:
     method: str
     scale: CommonScale
     adjusted: np.ndarray
-    maxima: np.ndarray
-    """Of the first resamples."""
+    maxima: np.ndarray | None = None
+    """Of the first resamples, unless outcomes dropped out."""
     map: ObservedMap | None = None
     mask: np.ndarray | None = None
+
+    @classmethod
+    def by_fdr(cls, scale: CommonScale, raw: np.ndarray) -> "Family":
+        return cls("fdr-bh", scale, np.maximum(adjustment.benjamini_hochberg(raw, scale.live), raw))
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """How far each outcome ran, under a rule that stops it at `wanted` extreme resamples."""
+
+    used: np.ndarray
+    wanted: int
+    n_bounded: int
+    """The outcomes that have only an upper bound for their p-value."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,7 @@ class Counted:
     keeps_all: bool
     family: Family | None
     backend: str
+    stopped: Stopped | None = None
 
     def reported(self, scores: np.ndarray) -> np.ndarray:
         """Scores, with the outcomes along the last axis, on the scale that users see."""
@@ -89,7 +104,8 @@ def report(counted: Counted, test: PreparedTest, description: Description, seed:
         zscore=shaped(zscores),
         null_mean=shaped(null_means),
         n_resamples=calibration.total,
-        n_extreme=shaped(found.n_extreme.astype(np.int64)),
+        n_used=shaped(counted.stopped.used if counted.stopped else None),
+        n_extreme=shaped(found.n_extreme.astype(np.int64) if calibration.total < 2**53 else found.n_extreme),
         exact=job.is_exact,
         null_distribution=null.reshape(-1, *test.shape) if counted.keeps_all else None,
         null_maximum=family.maxima if family else None,
@@ -114,7 +130,13 @@ def _described(description: Description, counted: Counted, found: Significance, 
         statistic=description.statistic or first.name,
         names=description.names if len(description.names or ()) == counted.job.width else None,
         n_rows=np.full(shape, description.n_rows) if shape else description.n_rows,
-        notes=(*description.notes, *untestable, *_undefined(counted, found), *_out_of_reach(counted, found)),
+        notes=(
+            *description.notes,
+            *untestable,
+            *_undefined(counted, found),
+            *(_stopping(counted.stopped) if counted.stopped else _out_of_reach(counted, found)),
+            *_held_back(counted, found),
+        ),
         shows_null_mean=description.shows_null_mean and first.null != "upper",
     )
 
@@ -135,7 +157,7 @@ def _standardized(counted: Counted, values: np.ndarray, zscores: np.ndarray) -> 
 
 
 def _drawn(counted: Counted, null: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
-    if counted.family:
+    if counted.family and counted.family.maxima is not None:
         return counted.family.maxima[:DRAWN], float(
             counted.family.scale.extremeness.max(initial=0 if counted.family.map else -np.inf)
         )
@@ -151,12 +173,34 @@ def _undefined(counted: Counted, found: Significance) -> tuple[str, ...]:
     return ("some resamples have no finite statistic; those that are NaN (such as failed fits) count as extreme",)
 
 
+def _stopping(stopped: Stopped) -> tuple[str, ...]:
+    who = "each outcome stops" if len(stopped.used) > 1 else "the test stops"
+    rule = f"{who} at {stopped.wanted:,} resamples that are as extreme as the data"
+    if not stopped.n_bounded:
+        return (rule,)
+    return rule, f"the p-values of the {stopped.n_bounded:,} outcomes that did not stop are upper bounds"
+
+
+def _held_back(counted: Counted, found: Significance) -> tuple[str, ...]:
+    """A note if FDR fails to find outcomes only because the resamples are too few."""
+    family = counted.family
+    if not family or family.method != "fdr-bh" or counted.job.is_exact:
+        return ()
+    count = np.count_nonzero((found.n_extreme == 0) & (family.adjusted > USUAL_LEVEL))
+    if not count:
+        return ()
+    return (
+        f"{count:,} outcomes are beyond every resample, and only more resamples could make them significant; "
+        "a built-in statistic takes as many as it needs if n_resamples is left out",
+    )
+
+
 def _out_of_reach(counted: Counted, found: Significance) -> tuple[str, ...]:
     """A note if no outcome could have been significant."""
     if (found.pvalue <= USUAL_LEVEL).any():
         return ()
     if counted.family:
-        null = counted.family.maxima
+        null = counted.kept[:0, 0] if counted.family.maxima is None else counted.family.maxima
         tolerance = 1e-9
         tails = Tails("greater", None)
     else:

@@ -32,7 +32,8 @@ def anova(
     by: By = "margin",
     outcomes: Any = None,
     statistic: str = "studentized",
-    n_resamples: float = 9999,
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     design: Design | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
@@ -56,7 +57,7 @@ def anova(
         In place of the formula's left side. Each term's outcomes are adjusted for each other.
     statistic : {"studentized", "classical"}
         An F that allows for unequal spreads, or the textbook F. They are equal in a balanced design.
-    %(n_resamples, design, rng, nan_policy, keep_null, adjust, backend)s
+    %(n_resamples, stop_after, design, rng, nan_policy, keep_null, adjust, backend)s
 
     Returns
     -------

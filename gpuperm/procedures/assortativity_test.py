@@ -32,6 +32,7 @@ def assortativity_test(
     *,
     statistic: str = "auto",
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -50,7 +51,7 @@ def assortativity_test(
         A value for each node. For a NetworkX graph, also a mapping from nodes or an attribute's name.
     statistic : {"auto", "numeric", "categorical"}
         Newman's coefficient. "auto" is "numeric" for numbers and "categorical" for labels.
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

@@ -32,7 +32,8 @@ def correlation_test(
     y: Any,
     *,
     statistic: StatisticName = "studentized",
-    n_resamples: float = 9999,
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -52,7 +53,7 @@ def correlation_test(
         "studentized" reports r, within strata if there are any, and judges it by its own robust
         standard error. The others test whether y depends on x at all.
         "kendall" is tau-b. A callable is ``f(x, y, axis)``.
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, adjust, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, adjust, backend)s
 
     Returns
     -------

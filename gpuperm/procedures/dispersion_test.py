@@ -37,6 +37,7 @@ def dispersion_test(
     centre: str = "median",
     bias_adjust: bool = False,
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     design: Design | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
@@ -56,7 +57,7 @@ def dispersion_test(
     bias_adjust : bool
         Lengthen the distances in a group of n rows by the root of n / (n - 1). A small group's centre lies
         close to its own rows, which otherwise makes it look less spread out than a large one.
-    %(n_resamples, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

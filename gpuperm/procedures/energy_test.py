@@ -25,6 +25,7 @@ def energy_test(
     statistic: str = "energy",
     metric: str = "euclidean",
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -43,7 +44,7 @@ def energy_test(
         The sum over pairs of groups of n1 n2 / (n1 + n2) times their energy distance, or times their
         squared maximum mean discrepancy under a Gaussian kernel with the median distance as bandwidth.
     %(metric)s
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

@@ -20,7 +20,13 @@ from gpuperm.statistics.tables import Discrepancy
 
 @documented
 def goodness_of_fit_test(
-    counts: Any, expected: Any = None, *, statistic: str = "chi2", n_resamples: float = 9999, rng: Rng = None
+    counts: Any,
+    expected: Any = None,
+    *,
+    statistic: str = "chi2",
+    n_resamples: float = 9999,
+    stop_after: int | None = None,
+    rng: Rng = None,
 ) -> CountResult:
     """Test whether counts fit given proportions, against random multinomial counts.
 
@@ -30,7 +36,7 @@ def goodness_of_fit_test(
     expected : array-like, optional
         Proportions or baseline counts, taken as known. By default all are equal.
     statistic : {"chi2", "g"}
-    %(n_random, rng)s
+    %(n_random, stop_after, rng)s
 
     Returns
     -------
@@ -47,7 +53,7 @@ def goodness_of_fit_test(
     4.167
     """
     checks.choice(statistic, "statistic", ("chi2", "g"))
-    options = Options(n_resamples, rng=rng)
+    options = Options(n_resamples, stop_after=stop_after, rng=rng)
     given = count_column(counts, "counts", 1)
     baseline = read_numbers(
         np.ones(len(given)) if expected is None else unless_a_dict(expected, "expected"), "expected"

@@ -12,15 +12,16 @@ from gpuperm.designs import Design
 from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
-from gpuperm.inputs import grouping, outcomes
+from gpuperm.inputs import grouping
 from gpuperm.inputs.checks import Rng
-from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.pipeline.groups import check_statistic, described, prepare
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.rows import CLUSTER_MEANS, Rows
 from gpuperm.results.result import Result
+from gpuperm.statistics import summaries
 from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.summaries import Chosen, Summary
 
 
 @documented
@@ -28,9 +29,10 @@ def group_test(
     values: Any,
     groups: Any,
     *,
-    statistic: StatisticName = "studentized",
+    statistic: Chosen = "studentized",
     order: Any = None,
-    n_resamples: float = 9999,
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -47,13 +49,13 @@ def group_test(
     ----------
     values : array-like, (rows,) or (rows, *outcomes)
     %(groups)s
-    statistic : str or callable
+    statistic : str, quantile(q), of_means(f) or callable
         For two groups, as in `two_sample_test`: first group less second. For more, "studentized" is
         an F that allows for unequal spreads, "mean" is the one-way F, "welch" is Welch's F and "rank"
         is the Kruskal-Wallis H, each within the design's strata. "friedman" ranks within strata, for
         any number of groups. A callable is ``f(*samples, axis)``.
     %(order)s
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
     Returns
     -------
@@ -70,7 +72,7 @@ def group_test(
     3.75
     """
     options = Options.of(locals())
-    rows = Rows.of(options, outcomes.read(values, "values", statistic, nan_policy), grouping.read(groups, order))
+    rows = Rows.of(options, summaries.read(values, "values", statistic, nan_policy), grouping.read(groups, order))
     labels = grouping.ordered(rows.columns[1], order)
     as_many = labels.values.max() > 1 or statistic == "friedman"
     check_statistic(statistic, as_many)
@@ -78,7 +80,7 @@ def group_test(
     return run_on_rows(options, rows, partial(_build, options, statistic, as_many))
 
 
-def _build(options: Options, statistic: StatisticName, as_many: bool, rows: Rows) -> Built:
+def _build(options: Options, statistic: Chosen, as_many: bool, rows: Rows) -> Built:
     data, labels = rows.columns
     codes = grouping.ordered(labels).values
     description = rows.described(
@@ -87,7 +89,8 @@ def _build(options: Options, statistic: StatisticName, as_many: bool, rows: Rows
         grouping.contrast(labels),
         names=data.headers,
     )
-    if statistic == "studentized" and (trading := rows.cluster_labels("groups", codes, always=True)):
+    is_over_rows = statistic == "studentized" or isinstance(statistic, Summary)
+    if is_over_rows and (trading := rows.cluster_labels("groups", codes, always=True)):
         test = prepare(options, statistic, trading, [data], Sample.pooled, as_many=as_many)
         return test, described(description, statistic, trading)
 

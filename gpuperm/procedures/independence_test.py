@@ -39,6 +39,7 @@ def independence_test(
     metric: str | tuple[str, str] = "euclidean",
     bias: bool = False,
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -59,7 +60,7 @@ def independence_test(
         A name that `scipy.spatial.distance.pdist` knows, or "precomputed".
     bias : bool
         False gives the U-centred, squared correlation, which can be negative. True gives the classical one.
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

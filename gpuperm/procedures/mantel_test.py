@@ -28,6 +28,7 @@ def mantel_test(
     given: Any = None,
     statistic: str = "pearson",
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -45,7 +46,7 @@ def mantel_test(
     given : array-like, optional
         A third such matrix, for the partial correlation. It is then dx that moves, as in vegan.
     statistic : {"pearson", "spearman"}
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

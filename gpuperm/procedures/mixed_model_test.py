@@ -45,6 +45,7 @@ def mixed_model_test(
     *,
     random_slope: bool | None = None,
     n_resamples: int = 9999,
+    stop_after: int | None = None,
     rng: Rng = None,
     nan_policy: str = "raise",
 ) -> MixedModelResult:
@@ -61,7 +62,7 @@ def mixed_model_test(
     random_slope : bool, optional
         Whether both models have a random slope on each column of x, correlated with the intercept.
         By default they do wherever x varies within groups enough to identify one.
-    %(n_random, rng, nan_policy)s
+    %(n_random, stop_after, rng, nan_policy)s
 
     Returns
     -------
@@ -78,7 +79,7 @@ def mixed_model_test(
     >>> round(gp.mixed_model_test(y, x, list("aabbccdd"), n_resamples=99, rng=1).estimate, 3)
     2.0
     """
-    options = Options(checks.whole(n_resamples, "n_resamples"), rng=rng, nan_policy=nan_policy)
+    options = Options(checks.whole(n_resamples, "n_resamples"), stop_after=stop_after, rng=rng, nan_policy=nan_policy)
     tested = predictors.read(x, "x")
     given = read_numbers(y, "y").on_host(), grouping.read(groups, numbered=True)
     rows = Rows.of(options, *given, *tested, *predictors.read(covariates, "covariates"))

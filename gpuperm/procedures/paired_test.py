@@ -9,12 +9,12 @@ import numpy as np
 
 from gpuperm.arrangements.flips import Flips
 from gpuperm.designs import Design
+from gpuperm.designs.series import SeriesDesign
 from gpuperm.docstrings import documented
 from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import checks, outcomes, predictors
 from gpuperm.inputs.checks import Rng
-from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.pipeline import pairs
 from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.missing import Built, run_on_rows
@@ -23,10 +23,11 @@ from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.pipeline.rows import Rows
 from gpuperm.results.fields import ConfidenceInterval, Description
 from gpuperm.results.result import Result
-from gpuperm.statistics import paired, user
+from gpuperm.statistics import paired, summaries, user
 from gpuperm.statistics.model import centred
 from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.summaries import Chosen, Summary
 
 LINEAR = ("studentized", "mean", "t")
 
@@ -38,8 +39,9 @@ def paired_test(
     *,
     mu: float = 0,
     covariates: Any = None,
-    statistic: StatisticName = "studentized",
-    n_resamples: float = 9999,
+    statistic: Chosen = "studentized",
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -63,11 +65,11 @@ def paired_test(
     covariates : array-like or frame, optional
         They are centred, and what they explain is taken off before the signs flip. So the test is of the mean at
         their average. Columns of labels are dummy-coded. The statistic must be "studentized", "mean" or "t".
-    statistic : {"studentized", "mean", "median", "t", "rank"} or callable
+    statistic : {"studentized", "mean", "median", "t", "rank"}, quantile(q), of_means(f) or callable
         "studentized" reports the mean, and allows for skew. The others test symmetry about zero.
         "rank" is the signed-rank W+, with zeros dropped. A callable is ``f(x, y, axis)``, for which
-        x - mu and y swap within pairs, or ``f(x, axis)`` without y.
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
+        x - mu and y swap within pairs, or ``f(x, axis)`` without y. So too for `quantile` and `of_means`.
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
     Returns
     -------
@@ -86,10 +88,11 @@ def paired_test(
     shift = checks.real(mu, "mu")
     if not math.isfinite(shift):
         raise ValueError(f"mu must be finite, not {mu}")
-    outcomes.check_statistic(statistic, paired.STATISTICS)
-    given = [outcomes.read(x, "x", statistic, nan_policy)]
+    if not isinstance(statistic, Summary):
+        outcomes.check_statistic(statistic, paired.STATISTICS)
+    given = [summaries.read(x, "x", statistic, nan_policy)]
     if y is not None:
-        given = list(outcomes.with_same_columns(given[0], outcomes.read(y, "y", statistic, nan_policy)))
+        given = list(outcomes.with_same_columns(given[0], summaries.read(y, "y", statistic, nan_policy)))
     others = predictors.read(covariates, "covariates")
     if others:
         checks.choice(statistic, "statistic, with covariates,", LINEAR)
@@ -98,9 +101,14 @@ def paired_test(
     return _shifted_back(result, shift)
 
 
-def _build(options: Options, statistic: StatisticName, shift: float, rows: Rows) -> Built:
+def _build(options: Options, statistic: Chosen, shift: float, rows: Rows) -> Built:
     scheme = rows.flips()
     description = _description(rows, statistic, shift, scheme)
+    if isinstance(statistic, Summary):
+        swapping = replace(description, hypothesis="x and y could be swapped within any pair")
+        return pairs.for_summary(statistic, scheme, rows.columns, shift), swapping if len(
+            rows.columns
+        ) > 1 else description
     if callable(statistic):
         first, *second = outcomes.for_users(*rows.columns)
         samples = [first - shift if shift else first, *second]
@@ -112,7 +120,7 @@ def _build(options: Options, statistic: StatisticName, shift: float, rows: Rows)
     return PreparedTest.built_in(scheme, build, rows.columns, read, direction), description
 
 
-def _build_with_covariates(n_samples: int, statistic: StatisticName, shift: float, rows: Rows) -> Built:
+def _build_with_covariates(n_samples: int, statistic: Chosen, shift: float, rows: Rows) -> Built:
     covariates = [centred(column) for column in rows.columns[n_samples:]]
     rows = replace(rows, columns=rows.columns[:n_samples])
     test = LinearTest(rows, Question((), covariates, statistic == "studentized", name="the mean"))
@@ -131,15 +139,14 @@ def _build_with_covariates(n_samples: int, statistic: StatisticName, shift: floa
     return PreparedTest.built_in(test.scheme, build, rows.columns, read, np.ones(len(rows))), description
 
 
-def _description(rows: Rows, statistic: StatisticName, shift: float, scheme: Flips) -> Description:
+def _description(rows: Rows, statistic: Chosen, shift: float, scheme: Flips) -> Description:
     contrast = " - ".join(column.name for column in rows.columns)
     if shift:
         contrast += f" - {shift:g}" if shift > 0 else f" + {-shift:g}"
     hypothesis = f"the mean of {contrast} is 0" if statistic == "studentized" else f"{contrast} is symmetric about 0"
     description = rows.described("Paired permutation test", hypothesis, contrast, names=rows.columns[0].headers)
-    return replace(
-        description, design="sign flips" if scheme.by_row else f"sign flips of {len(scheme.units):,} whole clusters"
-    )
+    units = f"{len(scheme.units):,} whole {'blocks' if isinstance(rows.design, SeriesDesign) else 'clusters'}"
+    return replace(description, design="sign flips" if scheme.by_row else f"sign flips of {units}")
 
 
 def _shifted_back(result: Result, shift: float) -> Result:

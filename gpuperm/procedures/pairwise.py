@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuperm.docstrings import documented
 from gpuperm.engine import adjustment
-from gpuperm.inputs import checks, grouping, outcomes
+from gpuperm.inputs import checks, grouping
 from gpuperm.inputs.matrices import read_points
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.rows import Rows
@@ -19,6 +19,7 @@ from gpuperm.procedures.group_test import group_test
 from gpuperm.procedures.permanova import permanova
 from gpuperm.results.result import Result
 from gpuperm.results.table import Table
+from gpuperm.statistics import summaries
 
 TESTS: tuple[Callable[..., Any], ...] = (group_test, permanova, energy_test, dispersion_test)
 
@@ -68,7 +69,7 @@ def pairwise(
     checks.choice(adjust, "adjust", ("holm", "bonferroni", "fdr-bh"))
     shared = Options.of(options)
     if test is group_test:
-        column = outcomes.read(data, "data", options.get("statistic"), shared.nan_policy)
+        column = summaries.read(data, "data", options.get("statistic", "studentized"), shared.nan_policy)
     else:
         column = read_points(data, "data", options.get("metric", "euclidean"))
     rows = Rows.of(shared, column, grouping.read(groups, order))

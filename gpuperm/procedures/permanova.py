@@ -45,6 +45,7 @@ def permanova(
     by: By = "margin",
     statistic: str = "studentized",
     n_resamples: float = 9999,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -68,7 +69,7 @@ def permanova(
         "studentized" allows for unequal dispersions, and is taken within the design's strata.
         "classical" is the usual pseudo-F, with the raw rows permuted as in vegan. The two F's are equal
         in a balanced design.
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, backend)s
 
     Returns
     -------

@@ -27,7 +27,8 @@ def regression_test(
     statistic: str = "studentized",
     weights: Any = None,
     permute: Permute | None = None,
-    n_resamples: float = 9999,
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     design: Design | None = None,
@@ -57,7 +58,7 @@ def regression_test(
         says that it was assigned, which is randomisation inference. "signs" flips the residuals of each
         row or cluster, which is the wild bootstrap. The default is "x" for a studentized x that is constant
         in each cluster, and otherwise "residuals".
-    %(n_resamples, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
+    %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
     Returns
     -------

@@ -19,7 +19,9 @@ from gpuperm.statistics.tables import Discrepancy
 
 
 @documented
-def table_test(table: Any, *, statistic: str = "chi2", n_resamples: float = 9999, rng: Rng = None) -> CountResult:
+def table_test(
+    table: Any, *, statistic: str = "chi2", n_resamples: float = 9999, stop_after: int | None = None, rng: Rng = None
+) -> CountResult:
     """Test whether the rows and the columns of a table are independent, with both margins fixed.
 
     The p-value is exact for 2 x 2, and otherwise from random tables. Empty rows and columns change nothing.
@@ -31,7 +33,7 @@ def table_test(table: Any, *, statistic: str = "chi2", n_resamples: float = 9999
     statistic : {"chi2", "g", "fisher"}
         "fisher" orders tables by their probability, and reports minus its log. Its asymptotic
         p-value and contributions are those of "chi2".
-    %(n_random, rng)s
+    %(n_random, stop_after, rng)s
 
     Returns
     -------
@@ -48,7 +50,7 @@ def table_test(table: Any, *, statistic: str = "chi2", n_resamples: float = 9999
     0.216
     """
     checks.choice(statistic, "statistic", tables.NAMES)
-    options = Options(n_resamples, rng=rng)
+    options = Options(n_resamples, stop_after=stop_after, rng=rng)
     whole = count_column(table, "table", 2).values
     used = np.outer(whole.any(axis=1), whole.any(axis=0))
     counts = whole[whole.any(axis=1)][:, whole.any(axis=0)]

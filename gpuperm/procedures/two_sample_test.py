@@ -13,13 +13,14 @@ from gpuperm.inputs import outcomes
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.matching import match
-from gpuperm.inputs.outcomes import StatisticName
 from gpuperm.pipeline import groups
 from gpuperm.pipeline.missing import Built, run_by_outcome
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.results.fields import Description
 from gpuperm.results.result import Result
+from gpuperm.statistics import summaries
 from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.summaries import Chosen
 
 
 @documented
@@ -27,8 +28,9 @@ def two_sample_test(
     x: Any,
     y: Any,
     *,
-    statistic: StatisticName = "studentized",
-    n_resamples: float = 9999,
+    statistic: Chosen = "studentized",
+    n_resamples: float | None = None,
+    stop_after: int | None = None,
     alternative: Alternative = "two-sided",
     two_sided: TwoSided | None = None,
     rng: Rng = None,
@@ -45,10 +47,10 @@ def two_sample_test(
     Parameters
     ----------
     x, y : array-like, (rows,) or (rows, *outcomes)
-    statistic : {"studentized", "mean", "median", "t", "welch", "rank", "ks"} or callable
+    statistic : {"studentized", "mean", "median", "t", "welch", "rank", "ks"}, quantile(q), of_means(f) or callable
         "studentized" reports the difference of means, and allows for unequal spreads and for skew.
         Differences are x - y, and "rank" is the Mann-Whitney U of x. A callable is ``f(x, y, axis)``.
-    %(n_resamples, alternative, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
+    %(n_resamples, stop_after, alternative, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
     Returns
     -------
@@ -56,7 +58,7 @@ def two_sample_test(
 
     References
     ----------
-    %(Fisher 1935, Hall 1992, Phipson 2010, Westfall 1993)s
+    %(Besag 1991, Fisher 1935, Hall 1992, Phipson 2010, Streitberg 1986, Westfall 1993)s
 
     Examples
     --------
@@ -65,7 +67,7 @@ def two_sample_test(
     """
     options = Options.of(locals())
     groups.check_statistic(statistic, as_many=False)
-    given = [outcomes.read(x, "x", statistic, nan_policy), outcomes.read(y, "y", statistic, nan_policy)]
+    given = [summaries.read(x, "x", statistic, nan_policy), summaries.read(y, "y", statistic, nan_policy)]
     first, second = outcomes.with_same_columns(*(match([column], nan_policy)[0] for column in given))
     dropped = sum(map(len, given)) - len(first) - len(second)
 

@@ -55,6 +55,8 @@ class ResultFields:
     confidence_interval: ConfidenceInterval | None = None
     confidence_level: float | None = None
     n_resamples: int
+    n_used: PerOutcome | None = None
+    """The resamples that each outcome ran, if they stop early."""
     n_extreme: PerOutcome
     exact: bool
     null_distribution: np.ndarray | None
@@ -84,7 +86,7 @@ class ResultFields:
             return ConfidenceInterval(self.pvalue, self.pvalue)
         hits = np.asarray(self.n_extreme)
         quantile = scipy.special.betaincinv
-        misses = self.n_resamples - hits
+        misses = (self.n_resamples if self.n_used is None else self.n_used) - hits
         low = np.where(hits == 0, 0, quantile(hits, misses + 1, tail))
         high = np.where(misses == 0, 1, quantile(hits + 1, misses, 1 - tail))
         multiplier = np.where(np.isnan(self.pvalue), np.nan, 2 if self.two_sided == "doubled" else 1)

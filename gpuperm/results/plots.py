@@ -28,7 +28,12 @@ def axes(ax: "Axes | None") -> "Axes":
 
 
 def histogram(
-    values: np.ndarray, marks: Mapping[str, Sequence[float]], label: str, title: str, ax: "Axes | None"
+    values: np.ndarray,
+    marks: Mapping[str, Sequence[float]],
+    label: str,
+    title: str,
+    ax: "Axes | None",
+    counted: str = "resamples",
 ) -> "Axes":
     ax = axes(ax)
     values = values[np.isfinite(values)]
@@ -38,9 +43,10 @@ def histogram(
         for i, place in enumerate(places):
             ax.axvline(place, color=MARKS, linestyle=style, label=None if i else name)
     ax.set_xlabel(label, parse_math=False)
-    ax.set_ylabel("share of resamples")
+    ax.set_ylabel(f"share of {counted}")
     ax.set_title(title, parse_math=False)
-    ax.legend(frameon=False)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
     return ax
 
 

@@ -31,6 +31,7 @@ class Result(ResultFields):
             "enhanced",
             "cluster_labels",
             "n_rows",
+            "n_used",
         )
         columns = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         if self.confidence_interval:
@@ -43,6 +44,10 @@ class Result(ResultFields):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The null distribution, with the observed value marked. For many outcomes, that of the maximum."""
         null, observed = self.drawn
+        if self.null_maximum is None and self.pvalue_adjusted is not None and np.ndim(self.pvalue):
+            found = self.pvalue[self.pvalue_adjusted <= 0.05]
+            marks = {"largest that is a discovery": [found.max()] if found.size else []}
+            return plots.histogram(self.pvalue.ravel(), marks, "p-value", summary.discoveries(self), ax, "outcomes")
         if self.null_maximum is None:
             label = summary.statistic_name(self)
             title = summary.pvalue(self, self.pvalue)

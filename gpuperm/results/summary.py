@@ -1,10 +1,12 @@
 """Results as a few lines of plain text."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from gpuperm.layouts.layout import describe_count
 from gpuperm.results import clusters
 from gpuperm.results.fields import ResultFields
 
@@ -23,7 +25,8 @@ def number(value: Any) -> str:
 
 
 def run(count: int, kind: str, backend: str, seed: int | None) -> str:
-    return f"{count:,} {kind}, {backend} back end" + ("" if seed is None else f", seed {seed}")
+    written = f"{count:,}" if count < 10**15 else describe_count(math.log(count))
+    return f"{written} {kind}, {backend} back end" + ("" if seed is None else f", seed {seed}")
 
 
 def rows(used: Any, dropped: Any = 0) -> str:
@@ -49,7 +52,8 @@ def of_test(result: ResultFields, details: list[str]) -> str:
             *details,
             rows(description.n_rows, description.n_dropped),
             f"design: {description.design}",
-            run(result.n_resamples, kind, result.backend, result.seed),
+            "up to " * isinstance(result.n_used, np.ndarray)
+            + run(result.n_resamples, kind, result.backend, result.seed),
             *(f"note: {note}" for note in description.notes),
         ],
     )

@@ -7,13 +7,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpuperm.arrangements.redraws import STORED_DRAW, Bootknife, Redrawn, Redraws
+from gpuperm.arrangements.redraws import STORED_DRAW, Blocks, Bootknife, Redrawn, Redraws
 from gpuperm.arrangements.scheme import Cost, product_cost
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, beside, module_of, to_host
 from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics import user
+from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.quantile import Quantile, between
 from gpuperm.statistics.sample import power_of_two
 
 
@@ -25,6 +27,8 @@ class Units:
     strata: Partition
     is_designed: bool = True
     """Whether a design made them. Plain rows are drawn as SciPy draws them."""
+    block: int | None = None
+    """If the strata are series of rows, the length of the blocks that are drawn."""
 
     @classmethod
     def rows(cls, size: int) -> "Units":
@@ -34,6 +38,8 @@ class Units:
         return len(self.strata.codes)
 
     def scheme(self) -> Redraws:
+        if self.block:
+            return Blocks(self.strata.segments, self.block)
         return (Bootknife if self.is_designed else Redraws)(self.strata.segments)
 
     @property
@@ -126,11 +132,12 @@ class Moment:
         return variance * scale**2 if self.name == "var" else xp.sqrt(variance) * scale
 
 
-class Median:
+class Quantiles:
     """Sorts drawn ranks, which are narrower than the values. The units must be rows."""
 
-    def __init__(self, values: Array, units: Units) -> None:
+    def __init__(self, quantile: Quantile, values: Array, units: Units) -> None:
         xp = module_of(values)
+        self.quantile = quantile
         values = units.sums(values)
         order = xp.argsort(values, axis=1)
         self.ascending = xp.take_along_axis(values, order, axis=1)
@@ -139,18 +146,31 @@ class Median:
 
     def resampled(self, batch: Redrawn) -> Array:
         backend = batch.backend
-        size = self.ranks.shape[1]
-        middles = backend.middles(backend.constant(self.ranks).take(batch.positions(), axis=1))
-        low, high = (backend.xp.take_along_axis(backend.constant(self.ascending), m, axis=1) for m in middles)
-        return low if size % 2 else (low + high) / 2
+        ranks, weight = self.quantile.places(self.ranks.shape[1])
+        drawn = backend.neighbours_in_order(backend.constant(self.ranks).take(batch.positions(), axis=1), ranks)
+        low, high = (backend.xp.take_along_axis(backend.constant(self.ascending), own, axis=1) for own in drawn)
+        return between(low, high, weight)
 
     def jackknife(self) -> Array:
         xp = module_of(self.ranks)
-        size = self.ranks.shape[1] - 1
-        low, high = (
-            xp.take_along_axis(self.ascending, m + (self.ranks <= m), axis=1) for m in ((size - 1) // 2, size // 2)
-        )
-        return (low + high) / 2
+        ranks, weight = self.quantile.places(self.ranks.shape[1] - 1)
+        low, high = (xp.take_along_axis(self.ascending, rank + (self.ranks <= rank), axis=1) for rank in ranks)
+        return between(low, high, weight)
+
+
+class Metric:
+    """A function of the columns' means."""
+
+    def __init__(self, metric: OfMeans, values: Array, units: Units) -> None:
+        self.metric = metric
+        self.means = Moment("mean", values, units)
+        self.cost = self.means.cost
+
+    def resampled(self, batch: Redrawn) -> Array:
+        return self.metric.at(self.means.resampled(batch))[None]
+
+    def jackknife(self) -> Array:
+        return self.metric.at(self.means.jackknife())[None]
 
 
 def tuned_scores(parts: Sequence[Tuned], batches: Sequence[Redrawn]) -> Array:

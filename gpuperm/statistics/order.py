@@ -1,17 +1,22 @@
 """Order statistics: sort the values once, then read running counts of membership."""
 
+from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 
+from gpuperm.arrangements.cluster_labels import ClusterLabelled, ClusterLabels
 from gpuperm.arrangements.flips import Flipped, Flips
 from gpuperm.arrangements.relabellings import Relabelled, Relabellings
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.backends import Backend
-from gpuperm.backends.arrays import Array, median, module_of, moved_to, to_host
+from gpuperm.backends.arrays import Array, beside, module_of, moved_to, to_host
+from gpuperm.statistics.quantile import MEDIAN, Quantile, between
 from gpuperm.statistics.ranks import Ranking
 from gpuperm.statistics.sample import Sample, power_of_two
-from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.statistic import Null, Statistic
 from gpuperm.statistics.ties import EPSILON, Rounding
 
 PER_VALUE = Cost(0.4, 0)
@@ -24,36 +29,70 @@ def _cost(length: int, columns: int, has_masks: bool) -> Cost:
     return (PER_VALUE * length + PER_COLUMN) * columns + PACKING * (0 if has_masks else length)
 
 
-def median_difference(sample: Sample, scheme: Relabellings) -> Statistic:
+def quantile_difference(sample: Sample, scheme: Relabellings, quantile: Quantile = MEDIAN) -> Statistic:
     ranking = Ranking.of(sample)
     sides = [module_of(sample.values).full(ranking.order.shape, side, dtype=np.uint8) for side in (0, 1)]
-    outer = (scheme.groups.sizes.min() - 1) // 2
-    ascending, scale, rounding = _scaled(ranking, sample, slice(outer, len(sample) - outer))
-    first, second = (to_host(median(sample.take(np.flatnonzero(scheme.labels == group)).values)) for group in (0, 1))
+    sizes = scheme.groups.sizes.tolist()
+    ascending, scale, rounding = _scaled(ranking, sample, _reach(quantile, min(sizes), len(sample)))
+    first, second = (to_host(quantile.of(sample.take(np.flatnonzero(scheme.labels == g)).values)) for g in (0, 1))
     return Statistic(
-        "difference of medians",
-        partial(_median_difference, ranking.order.astype(np.int32), sides, ascending, scheme.groups.sizes.tolist()),
-        "centred" if scheme.layout.is_free else "anywhere",
+        f"difference of {quantile.name}s",
+        partial(
+            _difference, methodcaller("first_group"), quantile, ranking.order.astype(np.int32), sides, ascending, sizes
+        ),
+        "centred" if scheme.layout.is_free and quantile.q == 0.5 else "anywhere",
         rounding,
         _cost(len(sample), len(scale), scheme.layout.is_flat),
         scale=scale,
         value=first - second,
-        estimate=first - second if len(scheme.layout.orbits) == 1 else _within_strata(sample, scheme),
+        estimate=first - second if len(scheme.layout.orbits) == 1 else _within_strata(sample, scheme, quantile),
     )
 
 
-def signed_median(differences: Sample, scheme: Flips) -> Statistic:
+def quantile_of_clusters(sample: Sample, scheme: ClusterLabels, quantile: Quantile) -> Statistic:
+    """The difference over rows, when the groups' sizes change from one resample to the next."""
+    ranking = Ranking.of(sample)
+    ascending, scale, rounding = _scaled(ranking, sample, slice(None))
+    clusters = beside(ranking.order, scheme.clusters.codes).take(ranking.order)
+    first, second = (to_host(quantile.of(sample.take(np.flatnonzero(scheme.labels.codes == g)).values)) for g in (0, 1))
+    score = partial(_difference_of_clusters, quantile, clusters, ascending)
+    cost = Cost(6, 8) * clusters.size
+    name = f"difference of {quantile.name}s"
+    return Statistic(
+        name, score, "anywhere", rounding, cost, scale=scale, value=first - second, estimate=first - second
+    )
+
+
+def paired_quantiles(pooled: Sample, scheme: Flips, quantile: Quantile) -> Statistic:
+    """`pooled` is x and then y, whose members swap in the pairs that flip."""
+    size = len(pooled) // 2
+    ranking = Ranking.of(pooled)
+    ascending, scale, rounding = _scaled(ranking, pooled, _reach(quantile, size, len(pooled)))
+    sides = [(ranking.order < size).astype(np.uint8), (ranking.order >= size).astype(np.uint8)]
+    order = (ranking.order % size).astype(np.int32)
+    score = partial(_difference, methodcaller("row_masks"), quantile, order, sides, ascending, [size, size])
+    value = to_host(quantile.of(pooled.values[:size]) - quantile.of(pooled.values[size:]))
+    cost = _cost(2 * len(pooled), len(scale), scheme.by_row)
+    name = f"difference of {quantile.name}s"
+    return Statistic(name, score, "centred", rounding, cost, scale=scale, value=value, estimate=value)
+
+
+def signed_quantile(differences: Sample, scheme: Flips, quantile: Quantile = MEDIAN) -> Statistic:
     xp = module_of(differences.values)
     magnitudes = Sample(xp.abs(differences.values), differences.error)
     ranking = Ranking.of(magnitudes)
-    ascending, scale, rounding = _scaled(ranking, magnitudes, slice(len(magnitudes) // 2 + 1))
+    reach = slice(len(magnitudes) // 2 + 1 if quantile.q == 0.5 else None)
+    ascending, scale, rounding = _scaled(ranking, magnitudes, reach)
     negative = xp.take_along_axis(differences.values.T < 0, ranking.order, axis=1)
     order = xp.hstack([ranking.order[:, ::-1], ranking.order]).astype(np.int32)
     inverted = xp.hstack([negative[:, ::-1], ~negative]).astype(np.uint8)
-    score = partial(_signed_median, order, inverted, xp.hstack([-ascending[:, ::-1], ascending]))
-    middle = to_host(median(differences.values))
+    score = partial(_signed, quantile, order, inverted, xp.hstack([-ascending[:, ::-1], ascending]))
+    value = to_host(quantile.of(differences.values))
     cost = _cost(2 * len(differences), len(scale), scheme.by_row)
-    return Statistic("median difference", score, "centred", rounding, cost, scale=scale, value=middle, estimate=middle)
+    null: Null = "centred" if quantile.q == 0.5 else "anywhere"
+    return Statistic(
+        f"{quantile.name} difference", score, null, rounding, cost, scale=scale, value=value, estimate=value
+    )
 
 
 def kolmogorov_smirnov(sample: Sample, scheme: Relabellings, alternative: str = "two-sided") -> Statistic:
@@ -69,22 +108,29 @@ def kolmogorov_smirnov(sample: Sample, scheme: Relabellings, alternative: str = 
     )
 
 
-def _within_strata(sample: Sample, scheme: Relabellings) -> np.ndarray:
-    """The strata's differences of medians, weighted as those of means would be."""
+def _within_strata(sample: Sample, scheme: Relabellings, quantile: Quantile) -> np.ndarray:
+    """The strata's differences of quantiles, weighted as those of means would be."""
     orbits = scheme.layout.orbits
     cells = 2 * orbits.codes + scheme.labels
     sizes = np.bincount(cells, minlength=2 * len(orbits))
     starts = sizes.cumsum() - sizes
     values = to_host(sample.values).T
     by_cell = np.take_along_axis(values, np.lexsort((values, np.broadcast_to(cells, values.shape))), axis=1)
-    low, high = (by_cell.take(starts + middle, axis=1, mode="clip") for middle in ((sizes - 1) // 2, sizes // 2))
-    medians = low / 2 + high / 2
+    places = quantile.q * (sizes - 1)
+    low, high = (by_cell.take(starts + rank(places).astype(int), axis=1, mode="clip") for rank in (np.floor, np.ceil))
+    found = between(low, high, places % 1)
     weights = sizes[::2] * sizes[1::2] / orbits.sizes
-    return (medians[:, ::2] - medians[:, 1::2]) @ weights / weights.sum()
+    return (found[:, ::2] - found[:, 1::2]) @ weights / weights.sum()
+
+
+def _reach(quantile: Quantile, smaller: int, total: int) -> slice:
+    """The ranks among all values that a group's quantile can have, if no group is smaller than this."""
+    (low, high), _ = quantile.places(smaller)
+    return slice(low, total - (smaller - 1 - high))
 
 
 def _scaled(ranking: Ranking, sample: Sample, central: slice) -> tuple[Array, np.ndarray, Rounding]:
-    """A median is made of two of the `central` values, so its error is theirs, and never that of a far outlier."""
+    """A quantile is made of two of the `central` values, so its error is theirs, and never that of a far outlier."""
     xp = module_of(sample.values)
     ascending = ranking.tied_values()
     scale = power_of_two(to_host(xp.abs(ascending).max(axis=1)))
@@ -98,31 +144,56 @@ def _scaled(ranking: Ranking, sample: Sample, central: slice) -> tuple[Array, np
     return ascending, scale, Rounding(4 * EPSILON, unit=0, absolute=np.minimum(error, finest / 8))
 
 
-def _middle_values(backend: Backend, masks: Array, order: Array, inverted: Array, ascending: Array, size: int) -> Array:
-    """[2, resample, column]: the two middle members, which are one and the same if `size` is odd."""
-    constant = backend.constant
-    places = backend.nth_members(masks, constant(order), constant(inverted), ((size - 1) // 2, size // 2))
-    return constant(ascending)[backend.xp.arange(len(ascending)), places]
-
-
-def _median_difference(
-    order: Array, sides: list[Array], ascending: Array, sizes: list[int], batch: Relabelled
+def _of_members(
+    backend: Backend, quantile: Quantile, masks: Array, order: Array, inverted: Array, ascending: Array, size: int
 ) -> Array:
-    """`sides` tell each group's members from the first group's masks."""
-    masks = batch.first_group()
+    """(resamples, columns): the quantile of the `size` members, as `nth_members` finds them."""
+    constant = backend.constant
+    ranks, weight = quantile.places(size)
+    places = backend.nth_members(masks, constant(order), constant(inverted), ranks)
+    low, high = constant(ascending)[backend.xp.arange(len(ascending)), places]
+    return low + (high - low) * weight
+
+
+def _difference(
+    masks_of: Callable[[Any], Array],
+    quantile: Quantile,
+    order: Array,
+    sides: list[Array],
+    ascending: Array,
+    sizes: list[int],
+    batch: Relabelled | Flipped,
+) -> Array:
+    """`sides` tell each sample's members from the masks."""
+    masks = masks_of(batch)
     first, second = (
-        _middle_values(batch.backend, masks, order, side, ascending, size)
+        _of_members(batch.backend, quantile, masks, order, side, ascending, size)
         for side, size in zip(sides, sizes, strict=True)
     )
-    return (first - second).sum(axis=0) / 2
+    return first - second
 
 
-def _signed_median(order: Array, inverted: Array, ascending: Array, batch: Flipped) -> Array:
+def _signed(quantile: Quantile, order: Array, inverted: Array, ascending: Array, batch: Flipped) -> Array:
     """Each value is listed twice, as negative and as positive, and its sign makes one of the two a member."""
-    return (
-        _middle_values(batch.backend, batch.row_masks(), order, inverted, ascending, order.shape[1] // 2).sum(axis=0)
-        / 2
-    )
+    return _of_members(batch.backend, quantile, batch.row_masks(), order, inverted, ascending, order.shape[1] // 2)
+
+
+def _difference_of_clusters(quantile: Quantile, clusters: Array, ascending: Array, batch: ClusterLabelled) -> Array:
+    """`clusters` is (columns, rows): the cluster of each of the ascending values."""
+    backend = batch.backend
+    xp = backend.xp
+    labels = batch.by_cluster.labels().take(backend.constant(clusters), axis=1)
+    in_second = labels.cumsum(axis=2, dtype=np.int32)
+    in_first = xp.arange(1, clusters.shape[1] + 1, dtype=np.int32) - in_second
+
+    def of_group(running: Array, sizes: Array) -> Array:
+        places = quantile.q * (sizes[:, None, None] - 1)
+        ranks = ((running <= rank(places).astype(np.int32)).sum(axis=2) for rank in (xp.floor, xp.ceil))
+        low, high = (backend.constant(ascending)[xp.arange(len(clusters)), own] for own in ranks)
+        return low + (high - low) * (places[:, 0] % 1)
+
+    first, second = map(of_group, (in_first, in_second), batch.sizes())
+    return first - second
 
 
 def _largest_gap(order: Array, closes: Array, n1: int, alternative: str, batch: Relabelled) -> Array:

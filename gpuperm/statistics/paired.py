@@ -76,7 +76,7 @@ def t(differences: Sample, scheme: Flips) -> Statistic:
 STATISTICS: dict[str, Callable[..., Statistic]] = {
     "studentized": studentized.mean,
     "mean": mean,
-    "median": order.signed_median,
+    "median": order.signed_quantile,
     "t": t,
     "rank": signed_rank,
 }

@@ -85,7 +85,7 @@ def welch_t(sample: Sample, scheme: Relabellings) -> Statistic:
 
 STATISTICS: dict[str, Callable[..., Statistic]] = {
     "mean": mean,
-    "median": order.median_difference,
+    "median": order.quantile_difference,
     "t": pooled_t,
     "welch": welch_t,
     "rank": rank,

@@ -77,11 +77,8 @@ class Prepared:
         # Copies, since a function may work in place.
         observed = to_host(function([sample.copy() for sample in samples], looped))
         epsilon = float(np.finfo(observed.dtype).eps) if observed.dtype.kind == "f" else 0
-        noise = np.maximum.reduce([_noise(sample, observed.shape) for sample in samples]) if epsilon else 0
         cost = Cost(5, 24) * sum(sample.size for sample in samples) + Cost(0 if function.vectorised else 5000, 0)
-        magnitude = max((float(abs(sample).max()) for sample in samples if sample.dtype.kind == "f"), default=0)
-        rounding = Rounding(noise, unit=None, epsilon=epsilon, resolution=min(64 * epsilon * magnitude, 1e-4))
-        return cls(function, looped, observed, rounding, cost)
+        return cls(function, looped, observed, rounding_of(samples, observed.shape, epsilon), cost)
 
     def statistic(self, gather: Gather, columns: slice | np.ndarray = slice(None)) -> Statistic:
         """Of these of the values that the function returns."""
@@ -106,6 +103,13 @@ class Prepared:
             )
         scores = widened(values.reshape(count, -1))
         return scores[:, columns if isinstance(columns, slice) else beside(scores, columns)]
+
+
+def rounding_of(samples: Sequence[Array], shape: tuple[int, ...], epsilon: float) -> Rounding:
+    """For a function of these samples, whose values have this shape and this precision."""
+    noise = np.maximum.reduce([_noise(sample, shape) for sample in samples]) if epsilon else 0
+    magnitude = max((float(abs(sample).max()) for sample in samples if sample.dtype.kind == "f"), default=0)
+    return Rounding(noise, unit=None, epsilon=epsilon, resolution=min(64 * epsilon * magnitude, 1e-4))
 
 
 def named_or_given(statistic: object, vectorised: bool | None, n_samples: int, allowed: tuple[int, ...]) -> Function:

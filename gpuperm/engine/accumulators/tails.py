@@ -18,7 +18,7 @@ class TailTotals(NamedTuple):
     """About the origin, as the squares are."""
     squares: np.ndarray
 
-    def moments(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, count: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of so many scores, about the origin, and their standard deviation."""
         mean = self.sum / count
         with np.errstate(all="ignore"):

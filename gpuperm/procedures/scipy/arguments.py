@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpuperm.backends.arrays import Array, anywhere, module_of, moved_to
-from gpuperm.inputs import checks, columns, containers
+from gpuperm.inputs import checks, columns, containers, frames
 from gpuperm.limits import MAX_RESAMPLES, require_at_most
+from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.summaries import Summary
 
 
 def whole_axis(axis: Any) -> int:
@@ -71,6 +73,17 @@ def samples(data: Iterable[Any], axis: int, least: int = 2) -> list[Array]:
         wanted = "two or more observations" if least == 2 else "an observation"
         raise ValueError(f"each sample in `data` must contain {wanted} along `axis`.")
     return [xp.ascontiguousarray(xp.broadcast_to(array, (*shape, array.shape[-1]))) for array in arrays]
+
+
+def for_summary(summary: Summary, data: Iterable[Any], samples: list[Array], axis: int) -> list[Array]:
+    """The samples, which must be finite. For `of_means`, each is (arguments, observations)."""
+    if not all_finite(samples):
+        raise ValueError(f"`data` must be finite numbers for the {summary.name}, with nothing missing.")
+    if not isinstance(summary, OfMeans):
+        return samples
+    names = (frames.headers(given) if axis in (0, -2) else None for given in data)
+    read = (columns.Column("data", sample.T, headers=own) for sample, own in zip(samples, names, strict=True))
+    return [summary.arguments_of(column).values.T for column in read]
 
 
 def observations(data: Iterable[Any], axis: int, sizes: list[int], paired: bool) -> columns.Column:

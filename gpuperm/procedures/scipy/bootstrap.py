@@ -1,7 +1,7 @@
 """`scipy.stats.bootstrap`, on the engine."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -11,8 +11,9 @@ import scipy
 
 from gpuperm import settings
 from gpuperm.arrangements.redraws import DRAW
-from gpuperm.backends.arrays import Array, on_device, to_host
+from gpuperm.backends.arrays import Array, module_of, on_device, to_host, widened
 from gpuperm.designs import Design
+from gpuperm.designs.series import SeriesDesign
 from gpuperm.docstrings import documented
 from gpuperm.engine.placement import backend_for
 from gpuperm.engine.runner import Runner, with_runner
@@ -23,8 +24,11 @@ from gpuperm.procedures.scipy import arguments, bootstrap_intervals
 from gpuperm.procedures.scipy.resampler import Resampler, tuned_name
 from gpuperm.results.fields import ConfidenceInterval
 from gpuperm.results.resamples import BootstrapResult
-from gpuperm.statistics import user
+from gpuperm.statistics import summaries, user
+from gpuperm.statistics.block_length import block_length
 from gpuperm.statistics.bootstrap import Units
+from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.summaries import Chosen, Summary
 from gpuperm.statistics.ties import PILOT
 
 MOST_FIXED = 0.1
@@ -34,7 +38,7 @@ MOST_FIXED = 0.1
 @documented
 def bootstrap(
     data: Sequence[Any],
-    statistic: Callable[..., Any] | str,
+    statistic: Chosen,
     *,
     n_resamples: int = 9999,
     batch: int | None = None,
@@ -56,9 +60,10 @@ def bootstrap(
     ----------
     data : sequence of array-like
         The samples.
-    statistic : callable, "mean" or "median"
+    statistic : callable, "mean", "median", quantile(q) or of_means(f)
         The names (for two samples: first less second), `np.mean`, `np.median`, `np.var` and
-        `np.std` take the tuned path.
+        `np.std` take the tuned path, as the last two do. For `of_means`, a sample is (rows, columns),
+        or else the samples are paired and are the columns.
     paired : bool
         Whether the samples' observations are drawn together.
     confidence_level : float, default 0.95
@@ -69,8 +74,7 @@ def bootstrap(
         An earlier result, whose resamples are kept and added to.
     design : Design, optional
         Strata are resampled separately, and clusters whole, with an unbiased variance.
-        For unpaired samples it is a design
-        of the samples laid end to end.
+        A `series` is drawn in circular blocks. For unpaired samples, it is a design of them laid end to end.
     backend : {"auto", "cuda", "numpy"}, optional
         With "cuda", or CuPy data, `statistic` gets CuPy arrays.
     %(n_random, scipy, rng, random_state)s
@@ -100,8 +104,13 @@ def bootstrap(
     sizes = [sample.shape[-1] for sample in samples]
     if design is not None:
         design = Rows.of(Options(design=design), arguments.observations(data, axis, sizes, paired)).design
-    units = _units(sizes, paired, design)
-    headline = "independent rows" if design is None else design.headline + _held_fixed(units)
+    units = _units(samples, paired, design)
+    headline = "independent rows" if design is None else design.headline + _blocks(units) + _held_fixed(units)
+    if isinstance(statistic, OfMeans) and paired and samples[0].ndim == 1 and not statistic.takes(1):
+        samples = [module_of(samples[0]).stack(samples)]
+        data = [None]
+    if isinstance(statistic, Summary):
+        samples = arguments.for_summary(statistic, data, samples, axis)
     level = float(confidence_level)
     count = arguments.resamples(n_resamples, 0)
     batch = arguments.batch_size(batch)
@@ -115,7 +124,10 @@ def bootstrap(
         seed = bootstrap_result.seed
 
     current = settings.current(backend)
-    function = user.named_or_given(statistic, vectorized, len(samples), (1, 2))
+    if isinstance(statistic, Summary):
+        function = summaries.as_function(statistic, len(samples))
+    else:
+        function = user.named_or_given(statistic, vectorized, len(samples), (1, 2))
     tuned = tuned_name(statistic, samples, units)
     done = 0 if earlier is None else earlier.shape[-1]
 
@@ -188,6 +200,20 @@ def _earlier(result: Any, count: int) -> np.ndarray | None:
     return None
 
 
+def _in_blocks(series: Partition, block: int | None, samples: list[Array]) -> Units:
+    if block is None and not arguments.all_finite(samples):
+        raise ValueError("`data` must be finite numbers for the blocks' length to be estimated; give series() a block.")
+    if block is None:
+        columns = [to_host(widened(sample)).reshape(-1, sample.shape[-1]) for sample in samples]
+        block = block_length(np.vstack(columns).T, series)
+    return Units(Partition(np.arange(len(series.codes))), series, block=block)
+
+
+def _blocks(units: list[Units]) -> str:
+    lengths = dict.fromkeys(f"{own.block:,}" for own in units if own.block)
+    return f", in circular blocks of {' and '.join(lengths)}" if lengths else ""
+
+
 def _held_fixed(units: list[Units]) -> str:
     """Strata of one unit show no variance. A few are held fixed, and many are refused."""
     fixed = np.concatenate([own.fixed for own in units])
@@ -200,8 +226,9 @@ def _held_fixed(units: list[Units]) -> str:
     return f"; {len(fixed):,} with one {kind} held fixed" if len(fixed) else ""
 
 
-def _units(sizes: list[int], paired: object, design: Design | None) -> list[Units]:
+def _units(samples: list[Array], paired: object, design: Design | None) -> list[Units]:
     """For each sample, or for all at once if they are paired."""
+    sizes = [sample.shape[-1] for sample in samples]
     if paired not in {True, False}:
         raise ValueError("`paired` must be `True` or `False`.")
     if paired and len(set(sizes)) > 1:
@@ -210,6 +237,12 @@ def _units(sizes: list[int], paired: object, design: Design | None) -> list[Unit
     if design is None:
         return [Units.rows(size) for size in sizes]
     sample_of = np.arange(len(sizes)).repeat(sizes)
+    if isinstance(design, SeriesDesign):
+        members = [samples] if paired else [[sample] for sample in samples]
+        return [
+            _in_blocks(Partition.by(design.sets.codes[sample_of == i]), design.block, own)
+            for i, own in enumerate(members)
+        ]
     clusters, strata = design.units
     if not clusters.is_constant(sample_of):
         raise ValueError("design has a cluster with rows in more than one sample; pass those with paired=True")

@@ -1,7 +1,7 @@
 """`scipy.stats.permutation_test`, on the engine."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,9 @@ from gpuperm.procedures.scipy.dtypes import in_scipy_types
 from gpuperm.results.result import Result
 from gpuperm.statistics import paired, two_groups, user
 from gpuperm.statistics.sample import Sample
+from gpuperm.statistics.summaries import Chosen, Summary
+
+MOVING = "the sample that an observation is in"
 
 HYPOTHESES = {
     "independent": "the samples come from one distribution",
@@ -39,7 +42,7 @@ HYPOTHESES = {
 @documented
 def permutation_test(
     data: Sequence[Any],
-    statistic: Callable[..., Any] | str,
+    statistic: Chosen,
     *,
     permutation_type: str = "independent",
     vectorized: bool | None = None,
@@ -105,17 +108,33 @@ def permutation_test(
         )
     rows = Rows.of(options, arguments.observations(data, axis, sizes, paired=kind != "independent"))
 
-    function = user.named_or_given(statistic, vectorized, len(samples), (2,))
-    name = statistic if isinstance(statistic, str) and arguments.all_finite(samples) else None
-    test = {"independent": _independent, "samples": _samples, "pairings": _pairings}[kind](
-        options, rows, function, name, samples
-    )
+    if isinstance(statistic, Summary):
+        test = _of_summary(options, rows, statistic, kind, arguments.for_summary(statistic, data, samples, axis))
+    else:
+        function = user.named_or_given(statistic, vectorized, len(samples), (2,))
+        name = statistic if isinstance(statistic, str) and arguments.all_finite(samples) else None
+        prepare = {"independent": _independent, "samples": _samples, "pairings": _pairings}[kind]
+        test = prepare(options, rows, function, name, samples)
     description = rows.described("Permutation test", HYPOTHESES[kind])
-    tuned = test.rows is not None
+    tuned = test.rows is not None or isinstance(statistic, Summary)
     if isinstance(test.scheme, ClusterLabels):  # the samples' lengths vary
         batch = 1
     result = run_test(options, test, description, adjust=False, batch=None if tuned else batch)
     return in_scipy_types(result, arguments.floating(samples) if tuned else test.dtype, samples)
+
+
+def _of_summary(options: Options, rows: Rows, summary: Summary, kind: str, samples: list[Array]) -> PreparedTest:
+    if kind == "pairings" or len(samples) > 2:
+        raise ValueError(f"the {summary.name} compares two samples, independent or paired, or tests one's signs")
+    if kind == "samples":
+        return pairs.for_summary(summary, rows.flips(), _columns(samples))
+    labels = np.arange(2).repeat([sample.shape[-1] for sample in samples])
+    if trading := rows.cluster_labels(MOVING, labels):
+        return groups.prepare(options, summary, trading, _columns(samples), Sample.pooled)
+    moves = rows.permutations(**{MOVING: labels})
+    order = moves.layout.order
+    scheme = relabellings(moves, labels[order])
+    return groups.prepare(options, summary, scheme, _columns(samples), lambda parts: Sample.pooled(parts).take(order))
 
 
 def _independent(
@@ -123,11 +142,10 @@ def _independent(
 ) -> PreparedTest:
     labels = np.arange(len(samples)).repeat([sample.shape[-1] for sample in samples])
     xp = module_of(samples[0])
-    moving = "the sample that an observation is in"
-    if trading := rows.cluster_labels(moving, labels):
+    if trading := rows.cluster_labels(MOVING, labels):
         gather = partial(user.regrouped_clusters, xp.concatenate(samples, axis=-1))
         return PreparedTest.users(options.settings, trading, function, samples, gather, samples[0].ndim - 1)
-    moves = rows.permutations(**{moving: labels})
+    moves = rows.permutations(**{MOVING: labels})
     layout = moves.layout
     scheme = relabellings(moves, labels[layout.order])
     if name:

@@ -1,6 +1,6 @@
 """Runs a bootstrap's statistic on resamples, and on the jackknife."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,14 +17,17 @@ from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline.prepared import try_out
 from gpuperm.procedures.scipy import arguments
 from gpuperm.statistics import user
-from gpuperm.statistics.bootstrap import Median, Moment, ResamplesLast, Tuned, Units, tuned_scores
+from gpuperm.statistics.bootstrap import Metric, Moment, Quantiles, ResamplesLast, Tuned, Units, tuned_scores
+from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.quantile import MEDIAN, Quantile
 from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.summaries import Summary
 
 TUNED = ("mean", "median", "var", "std")
 
 
 class Resampler:
-    """A bootstrap's statistic, prepared for one runner. `name` is that of its tuned path, if it has one."""
+    """A bootstrap's statistic, prepared for one runner. `name` stands for its tuned path, if it has one."""
 
     def __init__(
         self,
@@ -32,7 +35,7 @@ class Resampler:
         samples: list[Array],
         units: list[Units],
         function: user.Function,
-        name: str | None,
+        name: str | Summary | None,
         batch: int | None,
     ) -> None:
         self.runner = runner
@@ -43,9 +46,11 @@ class Resampler:
         if name:
             preparer = runner.preparer(sum(sample.size for sample in samples))
             placed = [widened(preparer.adopt(sample)) for sample in samples]
-            build = Median if name == "median" else partial(Moment, name)
+            build = _builder(name)
             self.tuned = [build(s.reshape(-1, s.shape[-1]), self._units_of(i)) for i, s in enumerate(placed)]
-            self.seen = user.Prepared.of(user.reduction(name, len(samples)), placed)
+            self.seen = user.Prepared.of(
+                user.reduction(name, len(samples)) if isinstance(name, str) else function, placed
+            )
             self.dtype = arguments.floating(samples)
         else:
             ndim = samples[0].ndim
@@ -89,8 +94,18 @@ class Resampler:
         return np.ascontiguousarray(scores.T), backend
 
 
-def tuned_name(statistic: object, samples: list[Array], units: list[Units]) -> str | None:
-    """The statistic's name, if it has a tuned path for such data."""
+def _builder(name: str | Summary) -> Callable[[Array, Units], Tuned]:
+    if isinstance(name, OfMeans):
+        return partial(Metric, name)
+    if isinstance(name, Quantile):
+        return partial(Quantiles, name)
+    return partial(Quantiles, MEDIAN) if name == "median" else partial(Moment, name)
+
+
+def tuned_name(statistic: object, samples: list[Array], units: list[Units]) -> str | Summary | None:
+    """The statistic or its name, if it has a tuned path for such data."""
+    if isinstance(statistic, Summary):
+        return statistic if isinstance(statistic, OfMeans) or all(own.are_rows for own in units) else None
     if isinstance(statistic, str):
         name = statistic if statistic in user.NAMED and len(samples) <= 2 else None
     else:

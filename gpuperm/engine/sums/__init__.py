@@ -1,0 +1,1 @@
+"""The exact null of a sum, without listing the arrangements: by shifts on a grid, or from two halves off it."""
