@@ -113,6 +113,8 @@ REFERENCES = {
     "inference with clustered errors. Review of Economics and Statistics 90, 414-427.",
     "Dryer 1989": "Dryer, M. S. (1989). Large linguistic areas and language sampling. Studies in Language 13, 257-292.",
     "Efron 1993": "Efron, B. and Tibshirani, R. J. (1993). An Introduction to the Bootstrap. Chapman and Hall.",
+    "Fischer 2024": "Fischer, L., Barry, T. and Ramdas, A. (2024). Multiple testing with anytime-valid Monte Carlo "
+    "p-values. arXiv:2404.15586.",
     "Fisher 1935": "Fisher, R. A. (1935). The Design of Experiments. Oliver and Boyd.",
     "Freedman 1983": "Freedman, D. and Lane, D. (1983). A nonstochastic interpretation of reported significance "
     "levels. Journal of Business and Economic Statistics 1, 292-298.",

@@ -119,3 +119,14 @@ def test_the_demonstration():
     output = subprocess.check_output([sys.executable, "-m", "gpuperm"], text=True)
     assert output.count("1,000,000 random resamples") == 3
     assert all(value in output for value in ("284.734", "4.07333", "0.218225"))
+
+
+@pytest.mark.parametrize("statistic", ["studentized", "mean", "rank", "ks"])
+@pytest.mark.parametrize("tail", [{}, {"two_sided": "doubled"}, {"alternative": "less"}, {"alternative": "greater"}])
+def test_the_plot_shades_what_was_counted(statistic, tail):
+    result = gp.two_sample_test([1, 2, 2, 4, 9], [2, 3, 5, 7, 8, 8], statistic=statistic, **tail)
+    ax = result.plot()
+    counted, others = ([bar.get_height() for bar in bars] for bars in ax.containers)
+    assert np.array([sum(counted), sum(others)]) * 462 == pytest.approx([result.n_extreme, 462 - result.n_extreme])
+    assert len(ax.collections) == 1 + (result.two_sided == "absolute")
+    pyplot.close(ax.figure)

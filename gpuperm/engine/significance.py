@@ -24,6 +24,8 @@ class Significance:
     pvalue: np.ndarray
     null_mean: np.ndarray
     zscore: np.ndarray
+    sides: np.ndarray
+    """(2, outcomes): whether the p-value counts the lower tail, and the upper."""
 
 
 def count(runner: Runner, job: Job, calibration: Calibration, accumulators: Accumulators) -> Tally:
@@ -55,7 +57,9 @@ def with_moments(
         zscore = (calibration.observed - calibration.origin - mean) / deviation
     zscore = np.where(deviation > calibration.tolerance, zscore, np.nan)
     pvalue = np.where(np.isnan(calibration.observed), np.nan, pvalue)
-    return Significance(n_extreme, pvalue, calibration.origin + mean, zscore)
+    return Significance(
+        n_extreme, pvalue, calibration.origin + mean, zscore, calibration.tails.sides(totals.lower, totals.upper)
+    )
 
 
 def smallest_pvalue(null: np.ndarray, tolerance: float, tails: Tails, exact: bool) -> float:

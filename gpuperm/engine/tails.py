@@ -44,6 +44,12 @@ class Tails:
             np.minimum(lower + upper, total) if self.two_sided == "absolute" else np.minimum(lower, upper)
         )
 
+    def sides(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Whether `count` takes in the lower tail, and the upper."""
+        if self.two_sided == "doubled":
+            return np.array([lower < upper, lower >= upper])
+        return np.array([[self.alternative != "greater"], [self.alternative != "less"]]).repeat(len(lower), axis=1)
+
     def pvalue(self, count: np.ndarray, total: int, exact: bool) -> np.ndarray:
         return np.minimum(self.multiplier * proportion(count, total, exact), 1)
 

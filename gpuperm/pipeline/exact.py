@@ -75,7 +75,9 @@ def _count(options: Options, test: PreparedTest, is_family: bool, runner: Runner
     n_extreme = np.array([round(Fraction(share) * total) for share in shares], dtype=object)
     spread = job.per_outcome(lambda tile: tile.statistic.spread)
     zscore = np.divide(calibration.observed, spread, out=np.full(job.width, np.nan), where=spread > 0)
-    found = Significance(n_extreme, np.minimum(tails.multiplier * shares, 1), np.zeros(job.width), zscore)
+    found = Significance(
+        n_extreme, np.minimum(tails.multiplier * shares, 1), np.zeros(job.width), zscore, tails.sides(lower, upper)
+    )
 
     family = Family.by_fdr(common_scale(runner, job, calibration, True), found.pvalue) if is_family else None
     drawn = np.empty((0, job.width)) if family else runner.collect(replace(job, key=0), range(DRAWN))[0]

@@ -13,7 +13,7 @@ from gpuperm.engine.observed_map import ObservedMap
 from gpuperm.engine.significance import Significance
 from gpuperm.engine.tails import Tails
 from gpuperm.pipeline.prepared import PreparedTest
-from gpuperm.results.fields import Description
+from gpuperm.results.fields import Description, Drawn
 from gpuperm.results.result import Result
 
 DRAWN = 10**5
@@ -156,15 +156,24 @@ def _standardized(counted: Counted, values: np.ndarray, zscores: np.ndarray) -> 
     return np.divide(observed, spread, out=np.zeros(job.width), where=spread > 0)
 
 
-def _drawn(counted: Counted, null: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
-    if counted.family and counted.family.maxima is not None:
-        return counted.family.maxima[:DRAWN], float(
-            counted.family.scale.extremeness.max(initial=0 if counted.family.map else -np.inf)
-        )
+def _drawn(counted: Counted, null: np.ndarray, values: np.ndarray) -> Drawn:
+    """For the first outcome, unless there are maxima."""
+    family = counted.family
+    if family and family.maxima is not None:
+        most = float(family.scale.extremeness.max(initial=0 if family.map else -np.inf))
+        return Drawn(family.maxima[:DRAWN], most, upper=most)
+
+    calibration = counted.calibration
+    statistic = counted.job.tiles[0].statistic
     sample = null[:DRAWN, 0]
-    if counted.job.tiles[0].statistic.unbounded:
+    if statistic.unbounded:
         sample = sample[np.abs(sample) < PERFECT_FIT]
-    return sample, values[0]
+    limits = np.array(calibration.tails.limits(calibration.observed, calibration.tolerance))
+    lower, upper = statistic.rescaled(limits[:, counted.job.tiles[0].columns])[:, 0].tolist()
+    has_lower, has_upper = counted.found.sides[:, 0]
+    if np.ravel(statistic.scale)[0] < 0:
+        lower, upper, has_lower, has_upper = upper, lower, has_upper, has_lower
+    return Drawn(sample, values[0], lower if has_lower else -np.inf, upper if has_upper else np.inf)
 
 
 def _undefined(counted: Counted, found: Significance) -> tuple[str, ...]:

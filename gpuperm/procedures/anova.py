@@ -53,7 +53,7 @@ def anova(
         The column that names the subjects, for repeated measures. Factors that vary within subjects are found
         from the data. Repeats in a cell are averaged, and every subject must have every cell.
     %(by)s
-    outcomes : array-like, (rows,) or (rows, *outcomes), optional
+    outcomes : array-like, (rows,) or (rows, ...), optional
         In place of the formula's left side. Each term's outcomes are adjusted for each other.
     statistic : {"studentized", "classical"}
         An F that allows for unequal spreads, or the textbook F. They are equal in a balanced design.

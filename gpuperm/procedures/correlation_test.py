@@ -48,7 +48,7 @@ def correlation_test(
     Parameters
     ----------
     x : array-like, (rows,)
-    y : array-like, (rows,) or (rows, *outcomes)
+    y : array-like, (rows,) or (rows, ...)
     statistic : {"studentized", "pearson", "spearman", "kendall"} or callable
         "studentized" reports r, within strata if there are any, and judges it by its own robust
         standard error. The others test whether y depends on x at all.

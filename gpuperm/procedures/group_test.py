@@ -47,7 +47,7 @@ def group_test(
 
     Parameters
     ----------
-    values : array-like, (rows,) or (rows, *outcomes)
+    values : array-like, (rows,) or (rows, ...)
     %(groups)s
     statistic : str, quantile(q), of_means(f) or callable
         For two groups, as in `two_sample_test`: first group less second. For more, "studentized" is
@@ -63,7 +63,7 @@ def group_test(
 
     References
     ----------
-    %(Fisher 1935, Hall 1992, Phipson 2010, Westfall 1993, Winkler 2015)s
+    %(Fischer 2024, Fisher 1935, Hall 1992, Phipson 2010, Westfall 1993, Winkler 2015)s
 
     Examples
     --------

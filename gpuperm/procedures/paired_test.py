@@ -58,7 +58,7 @@ def paired_test(
 
     Parameters
     ----------
-    x, y : array-like, (rows,) or (rows, *outcomes)
+    x, y : array-like, (rows,) or (rows, ...)
         Without y, x holds the differences. The estimate and its interval are of x - y, whatever mu.
     mu : float
         The difference under the null hypothesis.

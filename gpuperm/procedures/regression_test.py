@@ -46,7 +46,7 @@ def regression_test(
 
     Parameters
     ----------
-    y : array-like, (rows,) or (rows, *outcomes)
+    y : array-like, (rows,) or (rows, ...)
     x, covariates : array-like or frame
         Columns of labels are dummy-coded against their first level. Covariates may be collinear.
     statistic : {"studentized", "classical"}

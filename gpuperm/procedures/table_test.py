@@ -12,7 +12,7 @@ from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.counts import count_column
 from gpuperm.pipeline.counts import resampled, with_cells
 from gpuperm.pipeline.options import Options
-from gpuperm.results.fields import Description
+from gpuperm.results.fields import Description, Drawn
 from gpuperm.results.result import CountResult, Result
 from gpuperm.statistics import tables
 from gpuperm.statistics.tables import Discrepancy
@@ -93,5 +93,7 @@ def _exact(options: Options, counts: np.ndarray, discrepancy: Discrepancy, descr
         seed=options.seed,
         backend="numpy",
         description=replace(description, statistic=tables.NAMES[discrepancy.name]),
-        drawn=(scores.repeat(np.rint(chances * 10**4).astype(int)), float(observed)),
+        drawn=Drawn(
+            scores.repeat(np.rint(chances * 10**4).astype(int)), float(observed), upper=float(observed - tolerance)
+        ),
     )

@@ -46,7 +46,7 @@ def two_sample_test(
 
     Parameters
     ----------
-    x, y : array-like, (rows,) or (rows, *outcomes)
+    x, y : array-like, (rows,) or (rows, ...)
     statistic : {"studentized", "mean", "median", "t", "welch", "rank", "ks"}, quantile(q), of_means(f) or callable
         "studentized" reports the difference of means, and allows for unequal spreads and for skew.
         Differences are x - y, and "rank" is the Mann-Whitney U of x. A callable is ``f(x, y, axis)``.

@@ -1,5 +1,6 @@
 """What the result of a test holds."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,6 +18,17 @@ class ConfidenceInterval(NamedTuple):
 
     low: PerOutcome
     high: PerOutcome
+
+
+class Drawn(NamedTuple):
+    """What `plot` draws."""
+
+    null: np.ndarray
+    """A fair sample of the null, or of its maxima."""
+    observed: float
+    lower: float = -math.inf
+    upper: float = math.inf
+    """The values up to `lower`, and from `upper` on, are those that were counted."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +83,7 @@ class ResultFields:
     """None only for `monte_carlo_test`, whose simulators hold their own random state."""
     backend: str
     description: Description
-    drawn: tuple[np.ndarray, float]
-    """What `plot` draws: a fair sample of the null (or of its maxima), and the observed value."""
+    drawn: Drawn
 
     @property
     def n_rows(self) -> PerOutcome:

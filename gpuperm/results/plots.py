@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BARS = "#7fa8c9"
+TAILS = "#e08a7e"
 MARKS = "#c0392b"
 GUIDES = "#555555"
 
@@ -33,21 +34,41 @@ def histogram(
     label: str,
     title: str,
     ax: "Axes | None",
+    *,
+    tails: Sequence[float] = (-np.inf, np.inf),
     counted: str = "resamples",
 ) -> "Axes":
+    """The `tails` are the values up to the first, and those from the second on."""
     ax = axes(ax)
     values = values[np.isfinite(values)]
     if len(values):
-        ax.hist(values, bins=_edges(values).tolist(), weights=np.full(len(values), 1 / len(values)), color=BARS)
+        is_extreme = (values <= tails[0]) | (values >= tails[1])
+        parts = [values[is_extreme], values[~is_extreme]]
+        weights = [np.full(len(part), 1 / len(values)) for part in parts]
+        ax.hist(parts, bins=_edges(values).tolist(), weights=weights, color=[TAILS, BARS], stacked=True)
     for (name, places), style in zip(marks.items(), ("-", "--"), strict=False):
         for i, place in enumerate(places):
             ax.axvline(place, color=MARKS, linestyle=style, label=None if i else name)
+    _shade(tails, ax)
     ax.set_xlabel(label, parse_math=False)
     ax.set_ylabel(f"share of {counted}")
     ax.set_title(title, parse_math=False)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     return ax
+
+
+def _shade(tails: Sequence[float], ax: "Axes") -> None:
+    """Out to the edges of the axes, so that a tail shows even if no resample fell in it."""
+    left, right = ax.get_xlim()
+    lower, upper = tails
+    spans = [(start, stop) for start, stop in ((left, min(lower, right)), (max(upper, left), right)) if start < stop]
+    for i, span in enumerate(spans):
+        label = None if i else "counted as extreme"
+        ax.fill_between(
+            span, 0, 1, transform=ax.get_xaxis_transform(), color=TAILS, alpha=0.2, lw=0, zorder=0, label=label
+        )
+    ax.set_xlim(left, right)
 
 
 def effects(by_group: Mapping[Any, np.ndarray], ax: "Axes | None") -> "Axes":

@@ -42,12 +42,14 @@ class Result(ResultFields):
         return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index=index)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The null distribution, with the observed value marked. For many outcomes, that of the maximum."""
-        null, observed = self.drawn
+        """The null distribution, with the tails that were counted shaded. For many outcomes, that of the maximum."""
+        null, observed, *tails = self.drawn
         if self.null_maximum is None and self.pvalue_adjusted is not None and np.ndim(self.pvalue):
             found = self.pvalue[self.pvalue_adjusted <= 0.05]
             marks = {"largest that is a discovery": [found.max()] if found.size else []}
-            return plots.histogram(self.pvalue.ravel(), marks, "p-value", summary.discoveries(self), ax, "outcomes")
+            return plots.histogram(
+                self.pvalue.ravel(), marks, "p-value", summary.discoveries(self), ax, counted="outcomes"
+            )
         if self.null_maximum is None:
             label = summary.statistic_name(self)
             title = summary.pvalue(self, self.pvalue)
@@ -57,7 +59,7 @@ class Result(ResultFields):
             label = f"most extreme {self.description.statistic}, on the common scale"
             label = label if self.enhanced is None else f"largest {self.adjust}"
             title = summary.discoveries(self)
-        return plots.histogram(null, {"observed": [observed]}, label, title, ax)
+        return plots.histogram(null, {"observed": [observed]}, label, title, ax, tails=tails)
 
     def cluster_table(self) -> "pd.DataFrame":
         """A pandas frame with a row for each cluster, indexed by its label, with the most extreme first.
