@@ -6,12 +6,13 @@ import warnings
 from importlib.metadata import version
 
 import gpuperm as gp
-from benchmarks import error_rates, gpu, headline, kernels, peers, profiles, scaling, sweep, timing
+from benchmarks import calls, error_rates, gpu, headline, kernels, peers, profiles, scaling, sweep, timing
 from gpuperm.backends import open_backend
 
 PARTS = {
     "headline": lambda only: timing.table("Targets on the CPU", headline.cases(), only),
     "sweep": lambda only: timing.table("Every function", sweep.cases(), only),
+    "calls": calls.report,
     "errors": error_rates.report,
     "growth": lambda only: scaling.growth(),
     "brain": lambda only: scaling.brain(),

@@ -50,14 +50,14 @@ class Case:
     remark: Callable[[float], str] | None = None
 
 
-def best(call, resamples):
+def best(call, resamples, seconds=SECONDS):
     """The least seconds that the call takes once warm, and its answer."""
     answer = Answer.of(call(resamples))
     if answer.seconds is not None:
         return answer.seconds, answer
-    time.sleep(0.1)  # other libraries' idle threads spin for a while
-    times, deadline = [], time.perf_counter() + SECONDS
-    while len(times) < 1 + (sum(times) < 3) or time.perf_counter() < deadline:
+    time.sleep(seconds / 10)  # other libraries' idle threads spin for a while
+    times, deadline = [], time.perf_counter() + seconds
+    while len(times) < 1 + (sum(times) < 3 * seconds) or time.perf_counter() < deadline:
         start = time.perf_counter()
         call(resamples)
         times.append(time.perf_counter() - start)

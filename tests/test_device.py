@@ -25,7 +25,7 @@ from gpuperm.backends.segments import Segments
 from gpuperm.backends.stream import Stream
 from gpuperm.engine import placement, residents, shards
 from gpuperm.engine.job import Job
-from gpuperm.pipeline import running
+from gpuperm.pipeline import counting
 from tests.conftest import HAS_GPU, emulated_cupy, take_any_gpu
 from tests.emulation import strict_cupy
 
@@ -232,7 +232,7 @@ def test_real_pools_are_as_they_were():
 )
 def test_an_exact_test_keeps_to_its_budget(stand_in, call, monkeypatch):
     call(n_resamples=99, backend="cuda")
-    monkeypatch.setattr(running, "PLOTTED", 1)
+    monkeypatch.setattr(counting, "PLOTTED", 1)
     with gp.config(max_memory=2**20):
         tracemalloc.start()
         call(n_resamples=inf, keep_null=False, backend="cuda")

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 
+import networkx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -263,3 +265,18 @@ def test_covariates_give_an_interval_and_need_a_linear_statistic():
     assert run(mu=low - 1e-4).pvalue <= 0.1 < run(mu=low + 1e-4).pvalue
     with pytest.raises(ValueError, match="with covariates"):
         run(statistic="rank")
+
+
+def test_named_nodes_are_matched_to_the_columns():
+    frame = pd.DataFrame(SMOOTH[:8, 2], columns=list("abcdefghi"))
+    path = pd.DataFrame(np.eye(9, k=1), frame.columns, frame.columns)
+    order = list("afcbedihg")
+    links = [(8, 7), (3, 4), (0, 1), (5, 6), (1, 2), (2, 3), (4, 5), (6, 7)]
+    expected = gp.paired_test(frame, adjust=gp.tfce()).enhanced
+    for data, graph in ((frame, path.loc[order, order]), (frame.to_numpy(), networkx.Graph(links))):
+        assert_array_equal(gp.paired_test(data, adjust=gp.tfce(graph)).enhanced, expected)
+
+
+def test_a_threshold_of_zero_does_not_depend_on_units():
+    run = partial(gp.paired_test, statistic=lambda x, axis: x.mean(axis), adjust=gp.cluster_mass(threshold=0))
+    assert_array_equal(run(SMOOTH[:8] * 1e-14).pvalue_adjusted, run(SMOOTH[:8]).pvalue_adjusted)

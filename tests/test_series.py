@@ -128,3 +128,11 @@ def test_the_estimated_blocks_give_intervals_that_cover():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_given_permutations_break_a_pairing():
+    design = gp.given(list(all_shifts())[1:])
+    result = gp.permutation_test(
+        (X, X + Y / 9), np.vdot, permutation_type="pairings", design=design, alternative="greater"
+    )
+    assert result.pvalue == 1 / 60

@@ -112,3 +112,8 @@ def test_fdr_holds_its_level_and_finds_rare_effects():
     assert result.plot().get_xlabel() == "p-value"
     assert fixed.pvalue_adjusted[7] > 0.05
     assert "only more resamples" in repr(fixed)
+
+
+def test_fdr_lists_arrangements_that_are_few():
+    result = gp.group_test(Y[:16], GROUP[:16], adjust="fdr-bh")
+    assert (result.exact, result.n_resamples) == (True, 12_870)

@@ -129,3 +129,27 @@ def test_missing_values_drop_whole_rows():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_sum_of_zeros_is_exactly_zero(backend):
+    errors = [0.6, 0, 1, 0.8, 0, 0]
+    for test in (gp.two_sample_test, gp.paired_test):
+        run = partial(test, errors, [0.0] * 6)
+        assert (
+            run(statistic=gp.of_means(np.sqrt)).pvalue
+            == run(statistic=lambda x, y: x.mean() ** 0.5 - y.mean() ** 0.5).pvalue
+        )
+        assert np.isnan(test(X, 0 * Y, statistic=gp.of_means(np.divide), **RUN).pvalue)
+
+
+@pytest.mark.parametrize(
+    "call", [gp.two_sample_test, gp.paired_test, lambda *data, statistic, **run: gp.bootstrap(data, statistic, **run)]
+)
+def test_two_frames_are_matched_by_name_and_other_columns_play_no_part(call):
+    x, y = (pd.DataFrame(values, columns=["clicks", "views"]) for values in (X, Y))
+    expected = approx(difference(plain_rate)(X.T, Y.T, -1))
+    assert call(x, y[["views", "clicks"]], statistic=gp.of_means(lambda c, v: rate(c, v)), **RUN).statistic == expected
+    assert call(x.assign(user="text"), y.assign(gap=np.nan), statistic=gp.of_means(rate), **RUN).statistic == expected
+    assert gp.bootstrap((x.views, x.clicks), gp.of_means(rate), paired=True, **RUN).statistic == approx(
+        plain_rate(X.T, -1)
+    )

@@ -385,3 +385,52 @@ def test_pairwise_with_many_outcomes_and_an_order():
     alone = gp.group_test(own[["y", "z"]], own.a, order=["r", "q"], **QUICK)
     assert_array_equal(table["r", "q"].pvalue_adjusted, np.minimum(3 * alone.pvalue_adjusted, 1))
     assert table.to_frame().loc[("r", "q", "z"), "statistic"] == approx(alone.statistic[1])
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "clean"),
+    [
+        ("y ~ I(n**2) + log(n)", {"n": np.arange(20, 56, dtype=np.int8)}, {"n": np.arange(20.0, 56)}),
+        ("y ~ I(x * z)", {"x": DATA.x.sort_values()}, {}),
+        ("y + z ~ a", {"z": DATA.z.sort_values()}, {}),
+        (
+            "y ~ I(o >= 'q')",
+            {"o": pd.Categorical(DATA.a, list("rqp"), True)},
+            {"o": DATA.a.map({"p": "r", "r": "p"}).fillna("q")},
+        ),
+        ("y ~ a * flag", {"flag": DATA.z > 0.4}, {"flag": np.where(DATA.z > 0.4, "yes", "no")}),
+        ("y ~ a * I(z > 0.4) + C(b)", {"C": DATA.x, "I": DATA.x}, {}),
+        ("y ~ bs(x, df=4)", {"d": np.full(N, np.nan), "df": np.full(N, np.nan)}, {}),
+    ],
+)
+def test_expressions_see_the_data_as_they_are_meant(formula, data, clean):
+    found, expected = (gp.anova(formula, dict(DATA) | own, **QUICK).to_frame() for own in (data, clean))
+    assert_allclose(found, expected)
+
+
+def test_a_comparison_is_a_factor_and_a_boolean_outcome_is_numbers():
+    data = DATA.assign(flag=np.where(DATA.z > 0.4, "yes", "no"), hit=DATA.y > 0)
+    table = gp.anova("hit ~ a * I(z>0.4)", data, **QUICK)
+    assert_allclose(table.to_frame(), gp.anova("I(1 * (y > 0)) ~ a * flag", data, **QUICK).to_frame())
+    assert table["I(z>0.4):a"] is table["a:I(z > 0.4)"]
+    assert list(gp.anova("y ~ .", repeated()[["id", "b", "y"]], subject="id")) == ["b"]
+
+
+@pytest.mark.parametrize("w", [3 * DATA.x + 1e6, (3 * DATA.x).astype(np.float32)], ids=["offset", "float32"])
+def test_rounding_is_no_effect_in_an_interaction(w):
+    with pytest.raises(ValueError, match="a:w is explained"):
+        gp.anova("y ~ a * x + a:w", DATA.assign(w=w), by="terms")
+
+
+@pytest.mark.parametrize("left", ["y - z", "y / z", "y * z", "-y"])
+def test_arithmetic_on_the_left_is_not_taken_for_terms(left):
+    with pytest.raises(ValueError, match=r"I\(post - pre\)"):
+        gp.anova(f"{left} ~ a", DATA)
+
+
+def test_blocks_in_a_classical_permanova_are_fitted_but_not_tested():
+    run = partial(gp.permanova, COUNTS, DATA, formula="b + a", metric="euclidean", statistic="classical", **QUICK)
+    table = run(design=gp.strata(DATA.b))
+    assert table["a"].statistic == approx(run()["a"].statistic)
+    assert np.isnan(table["b"].pvalue)
+    assert "never changes b" in repr(table)

@@ -1,7 +1,7 @@
 """The ways to enhance a map, as users write them for `adjust`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ ON_THE_THRESHOLD = 1e-9
 """A height within this share of the threshold is not beyond it, whichever way a back end has rounded it."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Enhancement:
     """From a map of heights to each outcome's enhanced value. Made by `cluster_mass`, `cluster_extent` or `tfce`."""
 
@@ -49,8 +49,15 @@ class Enhancement:
         """The enhanced value of an outcome without neighbours."""
         return height**self.degree / max(self.degree, 1)
 
+    def clear_of(self, noise: float) -> "Enhancement":
+        """So that heights which are 0 but for this much rounding form no clusters."""
+        return self
 
-@dataclass(frozen=True, eq=False)
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusterForming(Enhancement):
     """An outcome takes the mass or the size of its cluster."""
 
@@ -73,8 +80,11 @@ class ClusterForming(Enhancement):
     def degree(self) -> float:
         return float(self.by_mass)
 
+    def clear_of(self, noise: float) -> Enhancement:
+        return replace(self, threshold=max(self.threshold, noise))
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ThresholdFree(Enhancement):
     """An outcome takes an integral, over the thresholds below it, of its cluster's size and the threshold."""
 
@@ -190,4 +200,4 @@ def _raised(threshold: object) -> float:
     height = checks.real(threshold, "threshold")
     if not 0 <= height < math.inf:
         raise ValueError(f"threshold must be finite and not negative, but is {height}. `alternative` chooses the side.")
-    return height + ON_THE_THRESHOLD * (height or 1e-3)
+    return height * (1 + ON_THE_THRESHOLD)

@@ -1,7 +1,8 @@
 """Which outcomes are neighbours: a lattice, a mask on one, or the user's own graph."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -11,6 +12,7 @@ import scipy
 from gpuperm.backends.arrays import to_host
 from gpuperm.backends.maps import Graph
 from gpuperm.inputs import checks, containers, graphs
+from gpuperm.inputs.matching import places_of
 from gpuperm.limits import MAX_LINKS, require_at_most, require_memory
 
 BUILT_LINK = 64
@@ -24,11 +26,22 @@ class Neighbourhood:
     adjacency: Any
     mask: np.ndarray | None
     connectivity: int
+    nodes: Any = None
+    """Their names, if the adjacency came with any."""
 
     @classmethod
     def of(cls, neighbours: Any, mask: Any, connectivity: Any) -> "Neighbourhood":
-        adjacency = None if neighbours is None else graphs.from_matrix(neighbours, "neighbours")[0]
-        return cls(adjacency, None if mask is None else _read_mask(mask), checks.whole(connectivity, "connectivity"))
+        adjacency, nodes = (None, None) if neighbours is None else _read_graph(neighbours)
+        cells = None if mask is None else _read_mask(mask)
+        return cls(adjacency, cells, checks.whole(connectivity, "connectivity"), nodes)
+
+    def in_order_of(self, names: Sequence[Any] | None) -> "Neighbourhood":
+        """Named nodes are matched to the outcomes' names, or failing those to their numbers."""
+        if self.nodes is None:
+            return self
+        wanted = names if names is not None and len(names) == len(self.nodes) else range(len(self.nodes))
+        places = places_of(wanted, self.nodes, "the outcomes and the nodes of neighbours")
+        return self if places is None else replace(self, adjacency=self.adjacency[places][:, places], nodes=None)
 
     def graph(self, shape: tuple[int, ...]) -> Graph:
         if not shape:
@@ -57,6 +70,8 @@ class Neighbourhood:
         raise ValueError(
             f"neighbours has {self.adjacency.shape[0]:,} nodes, but the outcomes have shape {shape}. "
             "It must have a node for each outcome, or for each place along their last axis."
+            + " Move the axis that it describes to the end."
+            * (self.adjacency.shape[0] in shape)
         )
 
     def _with_own_graph(self, shape: tuple[int, ...]) -> Any:
@@ -67,6 +82,17 @@ class Neighbourhood:
         leading = _lattice(np.ones(shape[:-1], dtype=bool), self.connectivity)
         _require_room(leading.nnz * size + leading.shape[0] * self.adjacency.nnz)
         return scipy.sparse.kronsum(self.adjacency, leading, format="csr")
+
+
+def _read_graph(neighbours: Any) -> tuple[Any, Any]:
+    if isinstance(neighbours, tuple) and neighbours and scipy.sparse.issparse(neighbours[0]):
+        raise TypeError(
+            "neighbours must be the adjacency alone. MNE returns it with the names, so take its first part."
+        )
+    if hasattr(neighbours, "adj"):
+        return graphs.from_networkx(neighbours, None, labelled=False)[0], list(neighbours)
+    adjacency, nodes = graphs.from_matrix(neighbours, "neighbours")
+    return adjacency, nodes.ids if nodes.index is None else nodes.index
 
 
 def _read_mask(mask: Any) -> np.ndarray:

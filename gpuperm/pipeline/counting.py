@@ -44,6 +44,8 @@ class Run:
     total: int
     keeps_all: bool
     is_family: bool
+    is_open_ended: bool
+    """Whether FDR takes as many resamples as it needs."""
     graph: Graph | None
 
     def on(self, runner: Runner) -> Result:
@@ -60,14 +62,8 @@ class Run:
         return with_interval(result, runner, job, self.test.shifts, self.options.confidence_level)
 
     @property
-    def _is_open_ended(self) -> bool:
-        """A user's function computes every outcome, so it would gain nothing as they drop out."""
-        is_fdr = self.is_family and self.options.adjust == "fdr-bh"
-        return is_fdr and self.options.leaves_resamples_open and self.test.rows is not None
-
-    @property
     def _stops(self) -> bool:
-        return not self.job.is_exact and (self._is_open_ended or self.options.stop_after is not None)
+        return not self.job.is_exact and (self.is_open_ended or self.options.stop_after is not None)
 
     def _count(self, runner: Runner, job: Job, calibration: Calibration) -> Counted:
         if self._stops:
@@ -84,15 +80,15 @@ class Run:
 
         keep_null = self.options.keep_null
         scale = common_scale(runner, job, calibration, standardise=True) if self.is_family else None
-        capped = replace(calibration, total=FDR_MOST) if self._is_open_ended else calibration
+        capped = replace(calibration, total=FDR_MOST) if self.is_open_ended else calibration
         n_kept = 0 if job.width > 1 else {None: KEPT_BY_DEFAULT, False: PLOTTED, True: self.total}[keep_null]
         stopping = Stopping(runner, capped, job_of, int(self.options.stop_after or FDR_EXTREMES), n_kept)
-        found = stopping.run(scale.live if scale and self._is_open_ended else None)
+        found = stopping.run(scale.live if scale and self.is_open_ended else None)
 
         most = int(stopping.used.max())
         kept = runner.collect(job, range(most))[0] if keep_null and job.width > 1 else stopping.kept
         family = Family.by_fdr(scale, found.pvalue) if scale else None
-        n_bounded = np.count_nonzero(found.n_extreme < stopping.wanted) if self._is_open_ended else 0
+        n_bounded = np.count_nonzero(found.n_extreme < stopping.wanted) if self.is_open_ended else 0
         return Counted(
             job,
             replace(calibration, total=most),
@@ -129,6 +125,7 @@ class Run:
         assert isinstance(enhancement, Enhancement)
         assert self.graph
         scale = common_scale(runner, job, calibration, standardise=not job.calls_user, by_tail=True)
+        enhancement = enhancement.clear_of(float(np.median(np.nan_to_num(calibration.tolerance * scale.scaling[1]))))
         observed = ObservedMap.of(enhancement, self.graph, job, calibration, scale)
         maxima = MapMaxima(enhancement, self.graph, observed.scale, job.calls_user)
         tallied, backend = self._tally(runner, job, calibration, calibration.tail_counts(), maxima)

@@ -85,9 +85,11 @@ def _count(options: Options, test: PreparedTest, is_family: bool, runner: Runner
 
 
 def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
-    """The quickest for each outcome. What is too slow is refused, unless it can be enumerated."""
+    """The quickest for each outcome, or None if listing is quicker. If neither will do, it is refused."""
     methods = []
     seconds = 0.0
+    can_be_listed = job.scheme.log_count() <= math.log(MAX_EXACT)
+    most_seconds = max(job.scheme.count() * job.nanoseconds / 1e9, 1) if can_be_listed else MAX_EXACT_SECONDS
     for tile in job.tiles:
         values = _summed(tile.statistic)
         assert values is not None
@@ -97,10 +99,11 @@ def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
             method = _quickest(strata, errors[column], calibration, outcome)
             methods.append(method)
             seconds += method.cost.nanoseconds / 1e9
-            if seconds > MAX_EXACT_SECONDS or method.cost.bytes > memory_limit() / 2:
-                if job.scheme.log_count() <= math.log(MAX_EXACT):
+            expected = seconds / len(methods) * job.width
+            if expected > most_seconds or method.cost.bytes > memory_limit() / 2:
+                if can_be_listed:
                     return None
-                raise _too_costly(method, seconds / len(methods) * job.width, job.scheme)
+                raise _too_costly(method, expected, job.scheme)
     return methods
 
 
@@ -160,5 +163,5 @@ def _too_costly(method: _Method, seconds: float, scheme: Scheme) -> ValueError:
     return ValueError(
         f"n_resamples=inf asks for {arrangements}, which would take about {seconds:,.0f} s and "
         f"{method.cost.bytes / 2**30:,.1f} GiB. The limit is {MAX_EXACT_SECONDS} s and half of the memory. "
-        "Round the values more coarsely, or give a number of random resamples."
+        "Fewer distinct values would be quicker. Otherwise give a number of random resamples."
     )

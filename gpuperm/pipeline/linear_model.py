@@ -46,6 +46,8 @@ class Question:
     is_raw: bool = False
     """Whether the raw rows move and the design adds no intercepts, as in vegan."""
     name: str = "x"
+    is_one_of_several: bool = False
+    """Whether it is a term among others, and so may be in the model only for their sake."""
 
 
 class LinearTest:
@@ -58,6 +60,9 @@ class LinearTest:
         """What moves, and any clusters whose means take the place of the rows."""
         self.layout = self.scheme.layout if isinstance(self.scheme, Permutations) else Layout(np.arange(len(rows)))
         intercepts, covariates = self._intercepts(rows)
+        advice = rows.advice(question.name)
+        if advice and question.is_one_of_several:
+            advice = f"The design fits it already, so leave it out of the formula if it only names blocks. {advice}"
         self.x = self.arranged(x)
         self.model = Model(
             self.x,
@@ -66,12 +71,17 @@ class LinearTest:
             later=self.arranged(coded(question.later)) if question.later else None,
             as_several=question.as_several,
             name=question.name,
-            advice=rows.advice(question.name) if covariates is question.covariates else "",
+            advice=advice if covariates is question.covariates else "",
         )
         if isinstance(self.scheme, Flips):
             self.correlated = None if self.scheme.by_row else self.scheme.units
         else:
             self.correlated = rows.correlated(self.layout)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether no permutation changes x. Only a raw test gets that far, as one of several."""
+        return isinstance(self.scheme, Permutations) and self.layout.orbits.is_constant(self.x.values)
 
     def arranged(self, sample: Sample) -> Sample:
         """By position."""
@@ -153,4 +163,4 @@ def _scheme(
         return scheme, clusters
     if question.permute is None and (trading := rows.cluster_labels(name, x, always=question.studentized)):
         return trading, None
-    return rows.permutations(**{name: x} if question.is_raw else {}), None
+    return rows.permutations(**{name: x} if question.is_raw and not question.is_one_of_several else {}), None

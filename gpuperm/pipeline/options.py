@@ -77,28 +77,28 @@ class Options:
         current = settings.current(self.backend)
         return replace(current, executor=None) if self.local else current
 
-    def resamples(self, scheme: Scheme) -> tuple[int, bool]:
-        """How many to run, and whether they are all the arrangements there are."""
+    def resamples(self, scheme: Scheme, listed_anyway: int = 0) -> tuple[int, bool]:
+        """How many to run, and whether they are all the arrangements, as they are up to `listed_anyway`."""
         if self.design is not None and self.design.n_listed:
             return self.design.n_listed, False
         wanted = DEFAULT_RESAMPLES if self.n_resamples is None else self.n_resamples
         most = min(wanted, LISTED_DESPITE_STOPPING if self.stop_after and wanted < math.inf else MAX_EXACT)
+        most = max(most, min(listed_anyway, LISTED_DESPITE_STOPPING))
         if scheme.log_count() < math.log(most) + 1 and scheme.count() <= most:
             return scheme.count(), True
         if wanted == scheme.log_count() == math.inf:
             raise ValueError("n_resamples must be finite here, since these resamples cannot be enumerated")
         if wanted == math.inf:
             raise ValueError(
-                f"n_resamples=inf asks for all {describe_count(scheme.log_count())} arrangements, "
+                f"n_resamples=inf asks for {describe_count(scheme.log_count())} arrangements, "
                 f"past the limit of {MAX_EXACT:,}. Give a number of random resamples. Only 'mean' and 'rank', for "
                 "two groups or pairs, are exact without listing them: without an interval or a kept null, and for "
-                "many outcomes with adjust='fdr-bh'."
+                "many outcomes only with adjust='fdr-bh' and no missing values."
             )
         return int(wanted), False
 
     @property
-    def leaves_resamples_open(self) -> bool:
-        """Whether nothing that the user has said fixes their number."""
-        return (
-            self.n_resamples is None and not (self.design is not None and self.design.n_listed) and not self.keep_null
-        )
+    def is_open_ended(self) -> bool:
+        """Whether FDR is wanted, and nothing that the user has said fixes the number of resamples."""
+        is_listed = self.design is not None and self.design.n_listed
+        return self.adjust == "fdr-bh" and self.n_resamples is None and not is_listed and not self.keep_null

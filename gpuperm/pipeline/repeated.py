@@ -97,7 +97,9 @@ def _cells(subjects: Column, factors: list[Column]) -> Partition:
     if len(present) < math.prod(shape):
         empty = np.searchsorted(present - np.arange(len(present)), 1)
         cell = terms.cell_name(crossed, list(map(int, np.unravel_index(empty, shape))))
-        raise ValueError(f"no complete row has {cell}. Every subject needs every cell, so drop that subject.")
+        is_any_whole = np.bincount(present // math.prod(shape[1:])).max() == math.prod(shape[1:])
+        advice = "so drop that subject." if is_any_whole else "and none has. Do the names start again in each group?"
+        raise ValueError(f"no complete row has {cell}. Every subject needs every cell, {advice}")
     return Partition(codes)
 
 

@@ -184,10 +184,10 @@ def _undefined(counted: Counted, found: Significance) -> tuple[str, ...]:
 
 def _stopping(stopped: Stopped) -> tuple[str, ...]:
     who = "each outcome stops" if len(stopped.used) > 1 else "the test stops"
-    rule = f"{who} at {stopped.wanted:,} resamples that are as extreme as the data"
+    rule = f"{who} once its count of extreme resamples reaches {stopped.wanted:,}"
     if not stopped.n_bounded:
         return (rule,)
-    return rule, f"the p-values of the {stopped.n_bounded:,} outcomes that did not stop are upper bounds"
+    return rule, f"the p-values of outcomes that did not stop ({stopped.n_bounded:,}) are upper bounds"
 
 
 def _held_back(counted: Counted, found: Significance) -> tuple[str, ...]:
@@ -199,7 +199,7 @@ def _held_back(counted: Counted, found: Significance) -> tuple[str, ...]:
     if not count:
         return ()
     return (
-        f"{count:,} outcomes are beyond every resample, and only more resamples could make them significant; "
+        f"only more resamples could show the outcomes that are beyond all of these ({count:,}) to be significant; "
         "a built-in statistic takes as many as it needs if n_resamples is left out",
     )
 

@@ -19,6 +19,9 @@ from gpuperm.results.fields import Description
 from gpuperm.results.result import Result
 from gpuperm.settings import Settings
 
+LISTED_SCORES = 10**9
+"""Up to this many, FDR lists all the arrangements instead of drawing as many as it needs."""
+
 ENHANCED_OUTCOME = 600
 """Bytes for each outcome of a map, at the peak of enhancing it as observed."""
 
@@ -35,7 +38,9 @@ def run_test(
         )
     if counted := exact.without_enumeration(options, test, is_family):
         return report(counted, test, description, options.seed)
-    total, is_exact = options.resamples(test.scheme)
+    # A user's function computes every outcome, so it would gain nothing as they drop out.
+    is_open_ended = is_family and options.is_open_ended and test.rows is not None
+    total, is_exact = options.resamples(test.scheme, LISTED_SCORES // test.width if is_open_ended else 0)
     keeps_all = total * test.width <= KEPT_BY_DEFAULT if options.keep_null is None else options.keep_null
     if keeps_all:
         require_memory(KEPT_SCORE * total * test.width, "keeping the null distribution")
@@ -46,10 +51,10 @@ def run_test(
     graph = None
     if isinstance(options.adjust, Enhancement):
         _require_room_for_a_map(test.width, options.settings)
-        graph = options.adjust.neighbourhood.graph(test.shape)
+        graph = options.adjust.neighbourhood.in_order_of(description.names).graph(test.shape)
         job = replace(job, tallying=options.adjust.cost(graph))
     job, backend = _placed(options, test, job, total)
-    run = Run(options, test, description, job, total, keeps_all, is_family, graph)
+    run = Run(options, test, description, job, total, keeps_all, is_family, is_open_ended, graph)
     return with_runner(options.settings, backend, run.on)
 
 

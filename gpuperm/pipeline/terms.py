@@ -14,8 +14,8 @@ from gpuperm.limits import require_memory
 from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.rows import Rows
 from gpuperm.results.result import Result
-from gpuperm.results.table import Table
-from gpuperm.statistics.model import NothingToTestError, centred
+from gpuperm.results.table import Table, bare
+from gpuperm.statistics.model import Computed, NothingToTestError, centred
 
 By: TypeAlias = Literal["margin", "terms"]
 
@@ -38,7 +38,11 @@ def test_of(term: Term, terms: Sequence[Term], by: By, rows: Rows, ask: Callable
         return [variables[own[0]] if term and len(own) == 1 else _coded(own, terms, variables) for own in some]
 
     question = ask(
-        columns([term] if term else []), columns(given), later=columns(others[len(given) :]), as_several=True
+        columns([term] if term else []),
+        columns(given),
+        later=columns(others[len(given) :]),
+        as_several=True,
+        is_one_of_several=bool(others),
     )
     try:
         return LinearTest(rows, question)
@@ -46,13 +50,14 @@ def test_of(term: Term, terms: Sequence[Term], by: By, rows: Rows, ask: Callable
         empty = next(filter(None, (_empty_cell(own, variables) for own in terms if {*term} <= {*own})), None)
         if empty is None:
             raise
-        raise ValueError(f"{error}. No row has {empty}; drop that interaction, or pass by='terms'.") from None
+        alternative = ", or pass by='terms'" * (by == "margin")
+        raise ValueError(f"{error}. No row has {empty}; drop that interaction{alternative}.") from None
 
 
 def tabulated(title: str, by: By, results: Mapping[Term, Result]) -> Table:
     """A term can be looked up with its variables in any order."""
     given = "all the others" if by == "margin" else "those before it"
-    aliases = {name_of(order): name_of(term) for term in results for order in permutations(term)}
+    aliases = {bare(name_of(order)): name_of(term) for term in results for order in permutations(term)}
     by_name = {name_of(term): result for term, result in results.items()}
     return Table(f"{title}, of each term given {given}", by_name, aliases)
 
@@ -73,18 +78,15 @@ def _coded(term: Term, terms: Sequence[Term], variables: Mapping[str, Column]) -
     width = math.prod(len(part.levels) if part.levels else math.prod(part.shape) for part in parts)
     require_memory(48 * len(parts[0]) * width, f"coding {name_of(term)} as {width:,} columns")
 
-    def of_part(part: Column) -> np.ndarray:
+    def of_part(part: Column) -> Computed:
         if part.levels is None:
-            return centred(part).values
-        indicators = 1.0 * (part.matrix == np.arange(len(part.levels)))
-        if not any({*term} - {part.name} <= {*own} for own in earlier):
-            return indicators
-        return indicators[:, : max(len(part.levels) - 1, 1)] - indicators[:, -1:]
+            return centred(part)
+        columns = 1.0 * (part.matrix == np.arange(len(part.levels)))
+        if any({*term} - {part.name} <= {*own} for own in earlier):
+            columns = columns[:, : max(len(part.levels) - 1, 1)] - columns[:, -1:]
+        return Computed(part.name, columns, error=np.zeros(columns.shape))
 
-    def crossed(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return (left[:, :, None] * right[:, None]).reshape(len(left), -1)
-
-    return Column(name_of(term), reduce(crossed, map(of_part, parts)))
+    return reduce(Computed.crossed, map(of_part, parts))
 
 
 def _empty_cell(term: Term, variables: Mapping[str, Column]) -> str | None:

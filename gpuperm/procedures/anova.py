@@ -12,6 +12,7 @@ from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.formulas import Term
 from gpuperm.inputs.labels import read_labels
+from gpuperm.inputs.matching import in_one_order
 from gpuperm.inputs.outcomes import read as read_outcomes
 from gpuperm.pipeline import terms
 from gpuperm.pipeline.linear_model import Question
@@ -46,8 +47,8 @@ def anova(
     Parameters
     ----------
     formula : str
-        Such as ``"y ~ a * b + age"``. Text and categoricals are factors, with sum contrasts, and numbers are
-        centred. ``C(dose)`` makes a factor of numbers, and a name with spaces goes in backticks.
+        Such as ``"y ~ a * b + age"``. Text, Booleans and categoricals are factors with sum contrasts, and
+        numbers are centred. ``C(dose)`` makes a factor of numbers, and names with spaces go in backticks.
     data : frame or dict
     subject : str or array-like, optional
         The column that names the subjects, for repeated measures. Factors that vary within subjects are found
@@ -76,7 +77,7 @@ def anova(
     options = Options.of(locals())
     checks.choice(statistic, "statistic", ("studentized", "classical"))
     checks.choice(by, "by", get_args(By))
-    model = formulas.read(formula, data, "data")
+    model = formulas.read(formula, data, "data", subject)
     given = [_outcome(model.responses, outcomes, nan_policy), *model.variables]
     if isinstance(subject, str):
         given.append(
@@ -112,5 +113,6 @@ def _outcome(responses: list[Column], outcomes: Any, nan_policy: str) -> Column:
     if len(responses) == 1:
         return responses[0]
     names = tuple(column.name for column in responses)
-    values = containers.stacked([column.values for column in responses])
-    return replace(read_outcomes(values, " + ".join(names), None, nan_policy), index=responses[0].index, headers=names)
+    index = next((column.index for column in responses if column.index is not None), None)
+    values = containers.stacked([column.values for column in in_one_order(responses)])
+    return replace(read_outcomes(values, " + ".join(names), None, nan_policy), index=index, headers=names)

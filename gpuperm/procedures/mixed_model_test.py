@@ -133,6 +133,7 @@ def mixed_model_test(
     result = run_test(options, PreparedTest.single(scheme, statistic, host_only=True), description)
 
     predicted = data.scale * to_units @ root[:, :, 0] @ root[:, :, 0] @ fit.scores()[:, :, 0]
+    predicted *= abs(root).max() >= SINGULAR  # or else they are only what is left of the search
     answer: MixedModelResult = extended(
         result,
         MixedModelResult,

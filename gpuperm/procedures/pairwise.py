@@ -95,9 +95,10 @@ def pairwise(
         key: replace(result, pvalue_adjusted=pvalue if np.ndim(pvalue) else float(pvalue), adjust=adjust)
         for key, result, pvalue in zip(keys, results, _adjusted(results, adjust), strict=True)
     }
+    notes = (f"{rows.dropped:,} rows with missing values were dropped",) * bool(rows.dropped)
     # A difference has a sign, so only the other tests can be looked up either way round.
     aliases = {} if test is group_test else {key[::-1]: key for key in keys}
-    return Table(f"{results[0].description.title}, for each pair ({adjust})", adjusted, aliases)
+    return Table(f"{results[0].description.title}, for each pair ({adjust})", adjusted, aliases, notes)
 
 
 def _adjusted(results: list[Result], method: str) -> np.ndarray:

@@ -134,7 +134,11 @@ def _by_term(options: Options, points: Column, metric: str, model: Formula, by: 
         description = test.described(rows.described("PERMANOVA", terms.hypothesis(term, by), statistic=name))
         work = len(test.model.basis) * multivariate.FORM * len(coordinates.signs) / len(rows)
         prepared = distances.prepared(test.scheme, prepare, len(rows), work)
-        return run_test(options, replace(prepared, result=PermanovaResult), description)
+        result = run_test(options, replace(prepared, result=PermanovaResult), description)
+        if not test.is_fixed:
+            return result
+        note = f"the design never changes {terms.name_of(term)}, so it has no p-value"
+        return replace(result, pvalue=np.nan, description=result.description.noting(note))
 
     return terms.tabulated("PERMANOVA", by, {term: run(term, test) for term, test in tests.items()})
 

@@ -20,7 +20,7 @@ def draw(values: np.ndarray, significant: np.ndarray, title: str, ax: "Axes | No
     reach = abs(values[np.isfinite(values)]).max(initial=0) or 1
     ax = axes(ax)
     (_line if values.ndim == 1 else _image)(values.clip(-reach, reach), significant, reach, ax)
-    ax.set_title(title, parse_math=False)
+    ax.set_title(title, parse_math=False, fontsize="medium")
     return ax
 
 

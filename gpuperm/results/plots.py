@@ -49,10 +49,11 @@ def histogram(
     for (name, places), style in zip(marks.items(), ("-", "--"), strict=False):
         for i, place in enumerate(places):
             ax.axvline(place, color=MARKS, linestyle=style, label=None if i else name)
+    ax.margins(y=0.2)  # room for the legend
     _shade(tails, ax)
     ax.set_xlabel(label, parse_math=False)
     ax.set_ylabel(f"share of {counted}")
-    ax.set_title(title, parse_math=False)
+    ax.set_title(title, parse_math=False, fontsize="medium")
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     return ax
@@ -64,7 +65,7 @@ def _shade(tails: Sequence[float], ax: "Axes") -> None:
     lower, upper = tails
     spans = [(start, stop) for start, stop in ((left, min(lower, right)), (max(upper, left), right)) if start < stop]
     for i, span in enumerate(spans):
-        label = None if i else "counted as extreme"
+        label = None if i else "counted"
         ax.fill_between(
             span, 0, 1, transform=ax.get_xaxis_transform(), color=TAILS, alpha=0.2, lw=0, zorder=0, label=label
         )

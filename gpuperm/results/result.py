@@ -72,10 +72,12 @@ class Result(ResultFields):
         columns = clusters.table(self)
         return pd.DataFrame(columns, index=pd.RangeIndex(1, len(columns["size"]) + 1, name="cluster"))
 
-    def plot_map(self, ax: "Axes | None" = None, level: float = 0.05) -> "Axes":
+    def plot_map(self, ax: "Axes | None" = None, *, level: float = 0.05) -> "Axes":
         """`standardized` for outcomes along one or two axes, outlined where the adjusted p is at most `level`."""
         if self.pvalue_adjusted is None or not np.ndim(self.pvalue):
             raise ValueError("plot_map needs many outcomes")
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, not {level}")
         values, pvalues = (clusters.unmasked(self.mask, own) for own in (self.standardized, self.pvalue_adjusted))
         return map_plots.draw(values, pvalues <= level, summary.discoveries(self, level), ax)
 

@@ -66,7 +66,7 @@ def statistic_name(result: ResultFields) -> str:
 def pvalue(result: ResultFields, values: Any) -> str:
     """The first of the values. The least that random resamples can give means that none was as extreme."""
     value = np.ravel(values)[0]
-    if result.exact:
+    if result.exact or np.isnan(value):
         return f"p = {value:.3g}"
     least = (2 if result.two_sided == "doubled" else 1) / (result.n_resamples + 1)
     relation = "<" if value < min(least * 1.001, 1) else "="
@@ -136,4 +136,5 @@ def _clusters(result: ResultFields) -> list[str]:
     ]
     if len(rows) > LISTED:
         lines.append(f"  and {len(rows) - LISTED:,} more: see cluster_table()")
-    return lines or ["  no outcome is beyond the threshold"]
+    highest = np.fmax.reduce(abs(result.standardized), axis=None)
+    return lines or [f"  no outcome is beyond the threshold; the most extreme standardized value is {highest:.3g}"]

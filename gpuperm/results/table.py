@@ -20,11 +20,12 @@ class Table(Mapping[Any, Result]):
     title: str
     results: dict[Any, Result]
     aliases: dict[Any, Any] = field(default_factory=dict)
-    """Other spellings of the keys."""
+    """Other ways to write the keys. Those that are text are `bare`."""
+    notes: tuple[str, ...] = ()
 
     def __getitem__(self, key: Any) -> Result:
-        key = key.replace("`", "") if isinstance(key, str) and key not in self.results else key
-        if (known := self.aliases.get(key, key)) not in self.results:
+        known = key if key in self.results else self.aliases.get(bare(key) if isinstance(key, str) else key)
+        if known is None:
             raise KeyError(f"{key!r} is not in the table, which has {', '.join(map(repr, self))}")
         return self.results[known]
 
@@ -73,9 +74,14 @@ class Table(Mapping[Any, Result]):
                 *lines,
                 *([] if self._is_of_pairs else shared),
                 "up to " * (len(set(counts)) > 1) + summary.run(max(counts), kind, first.backend, first.seed),
-                *(f"note: {note}" for note in notes),
+                *(f"note: {note}" for note in (*self.notes, *notes)),
             ],
         )
+
+
+def bare(term: str) -> str:
+    """Without the spaces and backticks that formulaic adds or drops."""
+    return term.replace("`", "").replace(" ", "")
 
 
 def _name(key: Any) -> str:

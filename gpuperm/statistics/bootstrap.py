@@ -14,7 +14,7 @@ from gpuperm.backends.arrays import Array, beside, module_of, to_host
 from gpuperm.backends.plain import FEW_COLUMNS
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics import user
-from gpuperm.statistics.of_means import OfMeans
+from gpuperm.statistics.of_means import OfMeans, cleared, residue_of
 from gpuperm.statistics.quantile import Quantile, between
 from gpuperm.statistics.sample import power_of_two
 
@@ -164,13 +164,14 @@ class Metric:
     def __init__(self, metric: OfMeans, values: Array, units: Units) -> None:
         self.metric = metric
         self.means = Moment("mean", values, units)
+        self.residue = residue_of(values.T)[:, None] / values.shape[1]
         self.cost = self.means.cost
 
     def resampled(self, batch: Redrawn) -> Array:
-        return self.metric.at(self.means.resampled(batch))[None]
+        return self.metric.at(cleared(self.means.resampled(batch), batch.backend.constant(self.residue)))[None]
 
     def jackknife(self) -> Array:
-        return self.metric.at(self.means.jackknife())[None]
+        return self.metric.at(cleared(self.means.jackknife(), self.residue))[None]
 
 
 def tuned_scores(parts: Sequence[Tuned], batches: Sequence[Redrawn]) -> Array:

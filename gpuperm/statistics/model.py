@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gpuperm.inputs.predictors import MANY_LEVELS
 from gpuperm.limits import require_memory
 from gpuperm.statistics.intercepts import Intercepts
 from gpuperm.statistics.sample import Sample, Scaled
+from gpuperm.statistics.ties import EPSILON
 
 SVD_ROUNDING = 1e-13
 MAGNIFIED = 1e-5
@@ -131,22 +132,44 @@ def _basis(data: Scaled, known: Basis, most_error: float) -> Basis:
     return Basis(directions[:, real].T.copy(), errors[real] / lengths[real])
 
 
+@dataclass(frozen=True)
+class Computed(Column):
+    """Columns that were worked out from the user's. They keep those ones' rounding, or it could pass for an effect."""
+
+    error: np.ndarray = field(kw_only=True)
+
+    def crossed(self, other: "Computed") -> "Computed":
+        """Each of these columns times each of the other's."""
+
+        def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+            return (left[:, :, None] * right[:, None]).reshape(len(left), -1)
+
+        error = products(self.error, abs(other.values)) + products(abs(self.values), other.error)
+        return Computed(f"{self.name}:{other.name}", products(self.values, other.values), error=error)
+
+
+def _as_sample(predictor: Column) -> Sample:
+    if isinstance(predictor, Computed):
+        return Sample(predictor.values, predictor.error)
+    if predictor.levels is None:
+        return Sample.pooled([predictor.matrix])
+    return Sample.of(predictor.matrix == np.arange(1, max(len(predictor.levels), 2)))
+
+
 def coded(predictors: Sequence[Column]) -> Sample:
     """Numbers as they are, and labels as dummy columns against their first level. At least one column."""
     size = len(predictors[0])
     width = sum(math.prod(p.shape) if p.levels is None else len(p.levels) for p in predictors)
     require_memory(48 * size * width, f"coding {', '.join(p.name for p in predictors)} as {width:,} columns")
-    parts = [
-        Sample.pooled([p.matrix]) if p.levels is None else Sample.of(p.matrix == np.arange(1, max(len(p.levels), 2)))
-        for p in predictors
-    ]
+    parts = list(map(_as_sample, predictors))
     return Sample(np.hstack([part.values for part in parts]), np.hstack([part.error for part in parts]))
 
 
-def centred(predictor: Column) -> Column:
+def centred(predictor: Column) -> Computed:
     """As columns of numbers with a mean of 0."""
-    data = coded([predictor]).centred
-    return Column(predictor.name, data.values)
+    sample = coded([predictor])
+    data = sample.centred
+    return Computed(predictor.name, data.values, error=sample.error / data.scale + EPSILON * abs(data.values))
 
 
 def dummies(groups: np.ndarray) -> Sample:

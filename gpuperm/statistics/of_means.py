@@ -1,7 +1,7 @@
 """A user's function of column means. It needs only sums, so the resampled data are never built."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,12 +14,19 @@ from gpuperm.arrangements.relabellings import Relabelled, Relabellings
 from gpuperm.arrangements.scheme import Cost, Scheme, product_cost
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, module_of, to_host, widened
+from gpuperm.inputs import frames
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.matching import places_of
 from gpuperm.statistics import user
 from gpuperm.statistics.statistic import Statistic
+from gpuperm.statistics.ties import EPSILON
 
 PER_COLUMN = Cost(6, 64)
+
+ON_ARRAYS = (
+    "the function for of_means must work on arrays of means, and give a value for each entry. "
+    "Write it with arithmetic and NumPy's ufuncs, and without `if` or the math module."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,19 @@ class OfMeans:
             return True
         return True
 
+    def named_columns(self, data: Any) -> Any:
+        """Of a frame or a dict that has the arguments' names, only those columns. Other data are left as they are."""
+        names = self._names()
+        if not (isinstance(data, Mapping) or frames.is_frame(data)) or not names:
+            return data
+        found = dict(zip(frames.headers(data) or (), (own for own, _ in frames.columns_of(data)), strict=True))
+        if not {*names} <= found.keys():
+            return data
+        wanted = [found[name] for name in names]
+        if isinstance(data, Mapping):
+            return {own: data[own] for own in wanted}
+        return data[wanted] if frames.is_pandas(data) else frames.wrapped(data).select(wanted).to_native()
+
     def arguments_of(self, column: Column) -> Column:
         """The columns in the function's order: by name if it has theirs, and otherwise as they come."""
         if len(column.shape) > 1:
@@ -58,7 +78,9 @@ class OfMeans:
                 f"the function for of_means gets the mean of each column, "
                 f"but cannot take the {len(places)} of {column.name}"
             )
-        return replace(column, values=column.tile(places), headers=None)
+        return replace(
+            column, values=column.tile(places), headers=tuple(headers[i] for i in places) if headers else None
+        )
 
     def _names(self) -> list[str]:
         """Of the arguments that it must have."""
@@ -70,24 +92,30 @@ class OfMeans:
 
     def at(self, means: Array) -> Array:
         """Of (columns, ...) means."""
-        with np.errstate(all="ignore"):
-            values = self.function(*means)
+        try:
+            with np.errstate(all="ignore"):
+                values = self.function(*means)
+        except (TypeError, ValueError) as error:
+            error.add_note(ON_ARRAYS)
+            raise
         if getattr(values, "shape", None) != means.shape[1:]:
-            raise ValueError("the function for of_means must work on arrays of means, and give a value for each entry")
+            raise ValueError(ON_ARRAYS)
         return values.astype(float, copy=False)
 
     def for_groups(self, raw: Array, scheme: Relabellings | ClusterLabels) -> Statistic:
         """Of (positions, columns) values."""
         values = widened(raw)
         sizes = None if isinstance(scheme, ClusterLabels) else scheme.groups.sizes[:, None]
-        score = partial(_of_groups, self, values, values.sum(axis=0), sizes)
+        score = partial(_of_groups, self, values, values.sum(axis=0), residue_of(values), sizes)
         return self._statistic(score, [raw], scheme, is_difference=True)
 
     def for_pairs(self, raw: Sequence[Array], scheme: Flips) -> Statistic:
         """The two members of a pair swap. A single sample changes its signs."""
         x, *y = map(widened, raw)
         totals = (x + y[0]).sum(axis=0) if y else None
-        score = partial(_of_pairs, self, scheme.by_unit(x - y[0] if y else x), totals, len(x))
+        score = partial(
+            _of_pairs, self, scheme.by_unit(x - y[0] if y else x), totals, sum(map(residue_of, (x, *y))), len(x)
+        )
         return self._statistic(score, raw, scheme, is_difference=bool(y))
 
     def _statistic(
@@ -101,20 +129,43 @@ class OfMeans:
         return Statistic(name, score, "anywhere", rounding, cost, estimate=observed)
 
 
+def residue_of(values: Array) -> Array:
+    """For each of (rows, columns) values, the most that subtraction can leave of a sum of zeros."""
+    xp = module_of(values)
+    total = abs(values).sum(axis=0)
+    is_exact = (abs(values - xp.rint(values)).max(axis=0) == 0) & (total < 2**52)
+    return xp.where(is_exact, 0, total * (EPSILON * (8 + len(values) ** 0.5)))
+
+
+def cleared(sums: Array, residue: Array) -> Array:
+    """A zero must be exact, or 0 / 0 would be a number and the root of 0 might not be."""
+    return module_of(sums).where(abs(sums) > residue, sums, 0)
+
+
 def _of_groups(
-    metric: OfMeans, values: Array, totals: Array, sizes: np.ndarray | None, batch: Relabelled | ClusterLabelled
+    metric: OfMeans,
+    values: Array,
+    totals: Array,
+    residue: Array,
+    sizes: np.ndarray | None,
+    batch: Relabelled | ClusterLabelled,
 ) -> Array:
     counts = batch.sizes() if isinstance(batch, ClusterLabelled) else batch.backend.constant(sizes)
-    first, second = metric.at(batch.group_sums(values, totals).transpose(2, 0, 1) / counts)
+    sums = cleared(batch.group_sums(values, totals), batch.backend.constant(residue))
+    first, second = metric.at(sums.transpose(2, 0, 1) / counts)
     return _less(first, second)
 
 
-def _of_pairs(metric: OfMeans, differences: Array, totals: Array, size: int, batch: Flipped) -> Array:
-    signed = batch.signed_sums(differences).T
+def _of_pairs(metric: OfMeans, differences: Array, totals: Array, residue: Array, size: int, batch: Flipped) -> Array:
+    constant = batch.backend.constant
+    signed = batch.signed_sums(differences)
+
+    def at(sums: Array) -> Array:
+        return metric.at(cleared(sums, constant(residue)).T / size)
+
     if totals is None:
-        return metric.at(signed / size)[:, None]
-    both = batch.backend.constant(totals)[:, None]
-    return _less(metric.at((both + signed) / (2 * size)), metric.at((both - signed) / (2 * size)))
+        return at(signed)[:, None]
+    return _less(at((constant(totals) + signed) / 2), at((constant(totals) - signed) / 2))
 
 
 def _less(first: Array, second: Array) -> Array:

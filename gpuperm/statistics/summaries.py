@@ -19,7 +19,9 @@ Chosen: TypeAlias = StatisticName | Summary
 def read(data: Any, name: str, statistic: Chosen, nan_policy: str) -> Column:
     """An outcome argument. For `of_means` its columns are the function's arguments, and make one outcome."""
     if isinstance(statistic, OfMeans) and not isinstance(data, Column):
-        return statistic.arguments_of(outcomes.read(data, name, statistic.function, nan_policy))
+        return statistic.arguments_of(
+            outcomes.read(statistic.named_columns(data), name, statistic.function, nan_policy)
+        )
     return outcomes.read(data, name, statistic, nan_policy)
 
 

@@ -1,7 +1,7 @@
 // Each map's largest cluster and largest TFCE. maps.py says what those are, and loops/maps.py explains the basins.
 // Along y a block takes whole maps, and along x their nodes.
 
-#define FOR_EACH_NODE                                                 \
+#define FOR_EACH(node)                                                \
     for (i64 first = (i64)blockIdx.y * size; first < (i64)count * size; first += (i64)gridDim.y * size) \
         for (int node = thread_x(); node < size; node += threads_x())
 
@@ -17,7 +17,7 @@ __device__ inline double height_of(const double* scores, const double* scaling, 
 
 extern "C" __global__ void mark_beyond(const double* scores, const double* scaling, int count, int size,
                                        double threshold, u8* sides, int* parents, double* totals) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         const double height = height_of(scores + first, scaling, size, node);
         sides[first + node] = (height > threshold) + 2 * (height < -threshold);
         parents[first + node] = node;
@@ -28,7 +28,7 @@ extern "C" __global__ void mark_beyond(const double* scores, const double* scali
 // A parent only ever falls. Whichever of two parents a node does not keep is joined to the other in turn.
 extern "C" __global__ void join_neighbours(const u8* sides, const u32* starts, const u32* neighbours, int count,
                                            int size, int* parents) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         const u8 side = sides[first + node];
         if (!side) continue;
         for (u32 link = starts[node]; link < starts[node + 1]; link++) {
@@ -46,7 +46,7 @@ extern "C" __global__ void join_neighbours(const u8* sides, const u32* starts, c
 
 // Follows each node's pointers for up to `steps`. A few rounds of this reach the end of any chain.
 extern "C" __global__ void follow(const int* pointers, int count, int size, int steps, int* reached) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         int at = node;
         for (int step = 0; step < steps && pointers[first + at] != at; step++) at = pointers[first + at];
         reached[first + node] = at;
@@ -55,7 +55,7 @@ extern "C" __global__ void follow(const int* pointers, int count, int size, int 
 
 extern "C" __global__ void add_to_roots(const double* scores, const double* scaling, const u8* sides,
                                         const int* roots, int count, int size, int by_mass, double* totals) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         const u8 side = sides[first + node];
         if (!side) continue;
         const double weight = by_mass ? height_of(scores + first, scaling, size, node) : 3.0 - 2 * side;
@@ -67,7 +67,7 @@ extern "C" __global__ void add_to_roots(const double* scores, const double* scal
 
 extern "C" __global__ void pack(const double* scores, const double* scaling, int count, int size, int index_mask,
                                 i64* keys) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         const double height = height_of(scores + first, scaling, size, node);
         keys[first + node] = (__double_as_longlong(height) & ~(i64)index_mask) | node;
     }
@@ -78,7 +78,7 @@ __device__ inline i64 seen_from(i64 own, i64 key) { return key ^ (own & ~MAGNITU
 
 extern "C" __global__ void ascend(const i64* keys, const u32* starts, const u32* neighbours, int count, int size,
                                   int index_mask, int* uphill) {
-    FOR_EACH_NODE {
+    FOR_EACH(node) {
         const i64 own = keys[first + node];
         i64 highest = own & MAGNITUDE;
         for (u32 link = starts[node]; link < starts[node + 1]; link++) {
@@ -95,14 +95,13 @@ struct alignas(16) Visit {
     int has_more;
 };
 
-// `node` counts places in the sorted order here.
 extern "C" __global__ void find_borders(const i64* keys, const i64* ascending, const int* basins, const u32* starts,
                                         const u32* neighbours, int count, int size, int index_mask, int* visits) {
-    FOR_EACH_NODE {
-        const i64 own = ascending[first + node];
-        const int at = own & index_mask, basin = basins[first + at];
+    FOR_EACH(place) {
+        const i64 own = ascending[first + place];
+        const int node = own & index_mask, basin = basins[first + node];
         Visit visit = {basin, {basin, basin}, 0};
-        for (u32 link = starts[at]; link < starts[at + 1]; link++) {
+        for (u32 link = starts[node]; link < starts[node + 1]; link++) {
             if (seen_from(own, keys[first + neighbours[link]]) < (own & MAGNITUDE)) continue;
             const int other = basins[first + neighbours[link]];
             if (other == basin || other == visit.borders[0] || other == visit.borders[1]) continue;
@@ -110,7 +109,7 @@ extern "C" __global__ void find_borders(const i64* keys, const i64* ascending, c
             visit.borders[1] = visit.borders[0];
             visit.borders[0] = other;
         }
-        ((Visit*)visits)[first + node] = visit;
+        ((Visit*)visits)[first + place] = visit;
     }
 }
 

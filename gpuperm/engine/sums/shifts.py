@@ -84,8 +84,11 @@ class _Subsets:
         return np.asarray(self.least[seen] - self.least[seen - rows] - self.least[rows] + 1)
 
     def cost(self) -> Cost:
-        if (calls := float(len(self.values)) * self.chosen) > 1e8:  # too many even to plan
-            return Cost(calls * CALL, 0)
+        if (
+            len(self.values) * self.chosen > 1e8
+        ):  # too many stages even to plan, so all are taken to be like the middle one
+            width = float(self._widths(self.size // 2, np.array(self.chosen // 2)))
+            return Cost((CALL + ADDITION * width) * self.chosen * self.size / 2, 16 * width * self.chosen)
         nanoseconds = 0.0
         room = np.zeros(self.chosen + 1)
         for _, count, seen, rows in self._stages():

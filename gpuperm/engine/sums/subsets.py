@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
-MOST_STEPS = 2**22
+MOST_STEPS = 2**31
 """Across the widest stratum."""
 
 DISTINCT_STEPS = 0.02
@@ -43,21 +44,21 @@ def on_grid(strata: list[Stratum], error: float) -> tuple[list[Stratum], float] 
     slack = 2 * error / span
     most = int(min(MOST_STEPS, DISTINCT_STEPS / slack))
     steps = 1
-    while (off := _is_off(shares, steps, slack)).any():
-        share = shares[off.argmax()]
-        for limit in (min(most, 1000 * steps), most):  # nearly always, the first will do
-            finer = np.arange(steps, limit + 1, steps)
-            if len(fitting := finer[~_is_off(share, finer, slack)]):
-                break
-        else:
+    while (off := abs(shares * steps - np.rint(shares * steps)) > slack * steps).any():
+        steps *= _denominator(shares[off.argmax()] * steps, slack * steps)
+        if steps > most:
             return None
-        steps = int(fitting[0])
     step = span / steps
     return [
         Stratum(np.rint(own / step).astype(np.int64), old.chosen) for own, old in zip(heights, strata, strict=True)
     ], step
 
 
-def _is_off(shares: np.ndarray, steps: np.ndarray | int, slack: float) -> np.ndarray:
-    places = shares * steps
-    return np.asarray(abs(places - np.rint(places)) > slack * steps)
+def _denominator(number: float, slack: float) -> int:
+    """Of the first of the number's continued fractions that comes this close to it."""
+    rest = Fraction(number) % 1
+    before, denominator = 0, 1
+    while rest and abs(number * denominator - round(number * denominator)) > slack * denominator:
+        whole, rest = divmod(1 / rest, 1)
+        before, denominator = denominator, whole * denominator + before
+    return max(denominator, 2)

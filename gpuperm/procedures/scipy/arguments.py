@@ -1,14 +1,14 @@
 """Arguments as SciPy's resampling functions take them. Programs match on their errors, so those are SciPy's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from gpuperm.backends.arrays import Array, anywhere, module_of, moved_to
-from gpuperm.inputs import checks, columns, containers, frames
+from gpuperm.inputs import checks, columns, containers, frames, outcomes
 from gpuperm.limits import MAX_RESAMPLES, require_at_most
 from gpuperm.statistics.of_means import OfMeans
 from gpuperm.statistics.summaries import Summary
@@ -75,15 +75,30 @@ def samples(data: Iterable[Any], axis: int, least: int = 2) -> list[Array]:
     return [xp.ascontiguousarray(xp.broadcast_to(array, (*shape, array.shape[-1]))) for array in arrays]
 
 
-def for_summary(summary: Summary, data: Iterable[Any], samples: list[Array], axis: int) -> list[Array]:
+def narrowed(data: Sequence[Any], statistic: object, axis: int) -> Sequence[Any]:
+    """Without the columns of frames that `of_means` has no use for."""
+    return (
+        [statistic.named_columns(own) for own in data] if isinstance(statistic, OfMeans) and axis in (0, -2) else data
+    )
+
+
+def for_summary(
+    summary: Summary, data: Sequence[Any], samples: list[Array], axis: int, may_be_columns: bool = False
+) -> list[Array]:
     """The samples, which must be finite. For `of_means`, each is (arguments, observations)."""
     if not all_finite(samples):
         raise ValueError(f"`data` must be finite numbers for the {summary.name}, with nothing missing.")
     if not isinstance(summary, OfMeans):
         return samples
-    names = (frames.headers(given) if axis in (0, -2) else None for given in data)
-    read = (columns.Column("data", sample.T, headers=own) for sample, own in zip(samples, names, strict=True))
-    return [summary.arguments_of(column).values.T for column in read]
+    names = [frames.headers(given) if axis in (0, -2) or samples[0].ndim == 1 else None for given in data]
+    if may_be_columns and samples[0].ndim == 1 and not summary.takes(1):
+        samples = [module_of(samples[0]).stack(samples)]
+        names = [sum(filter(None, names), ()) if all(names) else None]
+    read = [
+        summary.arguments_of(columns.Column("data", sample.T, headers=own))
+        for sample, own in zip(samples, names, strict=True)
+    ]
+    return [column.values.T for column in (outcomes.with_same_columns(*read) if len(read) == 2 else read)]
 
 
 def observations(data: Iterable[Any], axis: int, sizes: list[int], paired: bool) -> columns.Column:

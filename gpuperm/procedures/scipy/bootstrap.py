@@ -11,7 +11,7 @@ import scipy
 
 from gpuperm import settings
 from gpuperm.arrangements.redraws import DRAW
-from gpuperm.backends.arrays import Array, module_of, on_device, to_host, widened
+from gpuperm.backends.arrays import Array, on_device, to_host, widened
 from gpuperm.designs import Design
 from gpuperm.designs.series import SeriesDesign
 from gpuperm.docstrings import documented
@@ -27,7 +27,6 @@ from gpuperm.results.resamples import BootstrapResult
 from gpuperm.statistics import summaries, user
 from gpuperm.statistics.block_length import block_length
 from gpuperm.statistics.bootstrap import Units
-from gpuperm.statistics.of_means import OfMeans
 from gpuperm.statistics.summaries import Chosen, Summary
 from gpuperm.statistics.ties import PILOT
 
@@ -100,17 +99,15 @@ def bootstrap(
         raise ValueError("`data` must be a sequence of samples.")
     if not len(data):
         raise ValueError("`data` must contain at least one sample.")
+    data = arguments.narrowed(data, statistic, axis)
     samples = arguments.samples(data, axis)
     sizes = [sample.shape[-1] for sample in samples]
     if design is not None:
         design = Rows.of(Options(design=design), arguments.observations(data, axis, sizes, paired)).design
     units = _units(samples, paired, design)
     headline = "independent rows" if design is None else design.headline + _blocks(units) + _held_fixed(units)
-    if isinstance(statistic, OfMeans) and paired and samples[0].ndim == 1 and not statistic.takes(1):
-        samples = [module_of(samples[0]).stack(samples)]
-        data = [None]
     if isinstance(statistic, Summary):
-        samples = arguments.for_summary(statistic, data, samples, axis)
+        samples = arguments.for_summary(statistic, data, samples, axis, may_be_columns=paired)
     level = float(confidence_level)
     count = arguments.resamples(n_resamples, 0)
     batch = arguments.batch_size(batch)

@@ -90,6 +90,7 @@ def permutation_test(
     if not hasattr(data, "__len__") or len(data) < (2 if kind == "independent" else 1):
         error = ValueError if hasattr(data, "__len__") else TypeError
         raise error("`data` must be a tuple containing at least two samples")
+    data = arguments.narrowed(data, statistic, axis)
     samples = arguments.samples(data, axis)
     options = Options(
         n_resamples=n_resamples if n_resamples == math.inf else arguments.resamples(n_resamples),
@@ -175,6 +176,11 @@ def _samples(
 def _pairings(
     options: Options, rows: Rows, function: user.Function, name: str | None, samples: list[Array]
 ) -> PreparedTest:
+    if rows.design is not None and rows.design.n_listed and len(samples) > 1:  # or all would move alike
+        if len(samples) > 2:
+            raise ValueError("a given design has one permutation for each resample, so it can pair only two samples")
+        gather = partial(user.with_y_permuted, *samples)
+        return PreparedTest.users(options.settings, rows.permutations(), function, samples, gather, samples[0].ndim - 1)
     scheme = Together(*[rows.permutations()] * len(samples))
     return PreparedTest.users(
         options.settings, scheme, function, samples, partial(_shuffled, samples), samples[0].ndim - 1
