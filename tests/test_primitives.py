@@ -25,7 +25,7 @@ STREAM = Stream(key=2**63 + 12345, first=2**32 - 2, count=4)
 SANITIZERS = {"sanitized memory": "address,undefined", "sanitized threads": "thread"}
 WIDTHS = [1, 2, 31, 32, 33, 63, 65, *(64 * words + extra for words in selection.HELD_WORDS for extra in (-1, 0, 1))]
 SHAPES = [[size] for size in sorted({*WIDTHS, *(sorting.SHORT_ROW + extra for extra in (-1, 0, 1))})]
-SHAPES += [[1] * 70, [2] * 40, [40] * 9, [3, 70, 1, 200, 64, 1, 45], [5, 1200, 2, 3000]]
+SHAPES += [[1] * 70, [2] * 40, [40] * 9, [3, 70, 1, 200, 64, 1, 45], [5, 1200, 2, 3000], [70, 8200, *[3] * 40, 2100]]
 
 
 @pytest.fixture(params=["numpy", "plain", *GPUS, *(f"plain {gpu}" for gpu in GPUS), *SANITIZERS])

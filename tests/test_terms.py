@@ -17,6 +17,7 @@ from statsmodels.stats.anova import AnovaRM, anova_lm
 from statsmodels.stats.multitest import multipletests
 
 import gpuperm as gp
+from gpuperm.statistics.studentized import rows as sandwiches
 
 RNG = np.random.default_rng(0)
 N = 36
@@ -434,3 +435,11 @@ def test_blocks_in_a_classical_permanova_are_fitted_but_not_tested():
     assert table["a"].statistic == approx(run()["a"].statistic)
     assert np.isnan(table["b"].pvalue)
     assert "never changes b" in repr(table)
+
+
+def test_permanova_within_clusters_is_the_sum_over_its_coordinates(backend, monkeypatch):
+    design = gp.clusters(np.arange(N) // 4, within=True)
+    run = partial(gp.permanova, COUNTS, DATA, formula="a + x", metric="braycurtis", design=design, **QUICK)
+    by_pairs = run()["a"].null_distribution
+    monkeypatch.setattr(sandwiches._ByPairs, "of", lambda *arguments: None)
+    assert_allclose(by_pairs, run()["a"].null_distribution)

@@ -51,12 +51,7 @@ class Cycles(Permutations):
         steps = steps.astype(np.uint32)
         if len(self.segments) > 1:
             steps = steps.take(backend.constant(self.segments.index_at), axis=1)
-        times = steps + backend.constant(self._times)
-        # The remainder: below the length, an unsigned difference wraps round and is the larger.
-        backend.xp.minimum(times, times - backend.constant(self.segments.size_at), out=times)
-        sources = times.view(np.int32)
-        sources += backend.constant(self.segments.start_at)
-        return sources
+        return backend.cycled(backend.constant(self._times), steps, self.segments)
 
     def log_count(self) -> float:
         return float(np.log(self._lengths).sum())

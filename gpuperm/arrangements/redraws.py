@@ -77,12 +77,14 @@ class Knifed(Redrawn):
         constant = self.backend.constant
         lost = self.backend.draws(self.stream.fork(LOST_POSITIONS), self.scheme.sizes)
         drawn = self.backend.draws(self.stream, self.scheme.remaining)
-        drawn += lost.take(constant(self.segments.index_at), axis=1) + 1
-        drawn %= constant(self.segments.size_at)
-        return drawn + constant(self.segments.start_at)
+        steps = (lost.astype(np.uint32) + np.uint32(1)).take(constant(self.segments.index_at), axis=1)
+        return self.backend.cycled(drawn.astype(np.uint32), steps, self.segments)
 
     def sums(self, values: Array) -> Array:
-        return self._counted_sums(values)
+        if len(values) > FEW_COLUMNS:
+            return self._counted_sums(values)
+        placed = self.backend.constant(values)
+        return self.backend.moved_sums(self.positions(), self.backend.once(self.backend.xp.ones_like, placed), placed)
 
 
 class Blocks(Redraws):
@@ -91,7 +93,7 @@ class Blocks(Redraws):
     def __init__(self, segments: Segments, length: int) -> None:
         super().__init__(segments)
         times = np.arange(segments.total) - segments.start_at
-        self.steps = times % length
+        self.steps = (times % length).astype(np.uint32)
         """Of each position, from the start of its block."""
         self.block_at = (self.steps == 0).cumsum() - 1
         firsts = np.flatnonzero(self.steps == 0)
@@ -113,10 +115,9 @@ class Blocked(Redrawn):
 
     def positions(self) -> Array:
         constant = self.backend.constant
-        drawn = self.backend.draws(self.stream, self.scheme.sizes).take(constant(self.scheme.block_at), axis=1)
-        drawn += constant(self.scheme.steps)
-        drawn %= constant(self.segments.size_at)
-        return drawn + constant(self.segments.start_at)
+        firsts = self.backend.draws(self.stream, self.scheme.sizes).astype(np.uint32)
+        at_positions = firsts.take(constant(self.scheme.block_at), axis=1)
+        return self.backend.cycled(at_positions, constant(self.scheme.steps), self.segments)
 
     def sums(self, values: Array) -> Array:
         constant = self.backend.constant

@@ -67,7 +67,7 @@ class Cpu(Backend):
         return values[..., low] if low == high else values[..., :high].max(axis=-1), values[..., high]
 
     def argsort(self, stream: Stream, segments: Segments) -> Array:
-        return self._run("argsort", stream, segments, wide=not segments.fits_32_bits)
+        return self._run("argsort", stream, segments, wide=not Segments.of(segments.largest).fits_32_bits)
 
     def select(self, stream: Stream, segments: Segments, wanted: np.ndarray) -> Array:
         return self._run("select", stream, segments, wanted)

@@ -196,6 +196,18 @@ class Backend:
         products >>= np.uint64(32)
         return products.view(np.int64)
 
+    def cycled(self, places: Array, steps: Array, segments: Segments) -> Array:
+        """The positions that lie so many steps on from these places in each one's segment, going round its end.
+
+        Both are uint32, and they add up to less than twice the segment's size.
+        """
+        moved = places + steps
+        # A remainder without a division: below the size, the unsigned difference wraps round and is the larger.
+        self.xp.minimum(moved, moved - self.constant(segments.size_at), out=moved)
+        positions = moved.view(np.int32)
+        positions += self.constant(segments.start_at)
+        return positions
+
     def invert(self, permutations: Array) -> Array:
         xp = self.xp
         rows, size = permutations.shape

@@ -11,7 +11,7 @@ from gpuperm.arrangements.redraws import STORED_DRAW, Blocks, Bootknife, Redrawn
 from gpuperm.arrangements.scheme import Cost, product_cost
 from gpuperm.backends import Backend
 from gpuperm.backends.arrays import Array, beside, module_of, to_host
-from gpuperm.backends.plain import FEW_COLUMNS
+from gpuperm.backends.plain import FEW_COLUMNS, in_parts
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics import user
 from gpuperm.statistics.of_means import OfMeans, cleared, residue_of
@@ -132,8 +132,8 @@ class Moment:
         return variance * scale**2 if self.name == "var" else xp.sqrt(variance) * scale
 
 
-class Quantiles:
-    """Sorts drawn ranks, which are narrower than the values. The units must be rows."""
+class RowQuantiles:
+    """Sorts drawn ranks, which are narrower than the values."""
 
     def __init__(self, quantile: Quantile, values: Array, units: Units) -> None:
         xp = module_of(values)
@@ -156,6 +156,38 @@ class Quantiles:
         ranks, weight = self.quantile.places(self.ranks.shape[1] - 1)
         low, high = (xp.take_along_axis(self.ascending, rank + (self.ranks <= rank), axis=1) for rank in ranks)
         return between(low, high, weight)
+
+
+class ClusterQuantiles:
+    """Each row counts as often as its cluster is drawn."""
+
+    def __init__(self, quantile: Quantile, values: Array, units: Units) -> None:
+        xp = module_of(values)
+        order = xp.argsort(values, axis=1)
+        self.quantile = quantile
+        self.ascending = xp.take_along_axis(values, order, axis=1)
+        self.positions = beside(order, units.strata.places[units.clusters.codes]).take(order)
+        """Of the cluster of each of the ascending values."""
+        self.n_units = len(units)
+        self.cost = Cost(5, 12) * values.size + STORED_DRAW * len(units)
+
+    def resampled(self, batch: Redrawn) -> Array:
+        constant = batch.backend.constant
+        counts = batch.backend.count_rows(batch.positions()).astype(np.int32)
+        return self._of(counts, constant(self.positions), constant(self.ascending))
+
+    def jackknife(self) -> Array:
+        xp = module_of(self.positions)
+        units = xp.arange(self.n_units)
+        parts = in_parts(self.n_units, self.positions.size)
+        return xp.hstack([self._of(units[part, None] != units, self.positions, self.ascending) for part in parts])
+
+    def _of(self, counts: Array, positions: Array, ascending: Array) -> Array:
+        return self.quantile.of_counted(ascending, counts.take(positions, axis=1).cumsum(axis=2, dtype=np.int32)).T
+
+
+def quantiles(quantile: Quantile, values: Array, units: Units) -> Tuned:
+    return (RowQuantiles if units.are_rows else ClusterQuantiles)(quantile, values, units)
 
 
 class Metric:

@@ -185,14 +185,7 @@ def _difference_of_clusters(quantile: Quantile, clusters: Array, ascending: Arra
     labels = batch.by_cluster.labels().take(backend.constant(clusters), axis=1)
     in_second = labels.cumsum(axis=2, dtype=np.int32)
     in_first = xp.arange(1, clusters.shape[1] + 1, dtype=np.int32) - in_second
-
-    def of_group(running: Array, sizes: Array) -> Array:
-        places = quantile.q * (sizes[:, None, None] - 1)
-        ranks = ((running <= rank(places).astype(np.int32)).sum(axis=2) for rank in (xp.floor, xp.ceil))
-        low, high = (backend.constant(ascending)[xp.arange(len(clusters)), own] for own in ranks)
-        return low + (high - low) * (places[:, 0] % 1)
-
-    first, second = map(of_group, (in_first, in_second), batch.sizes())
+    first, second = (quantile.of_counted(backend.constant(ascending), own) for own in (in_first, in_second))
     return first - second
 
 

@@ -27,6 +27,17 @@ class Quantile:
         (low, high), weight = self.places(len(ascending))
         return xp.where(xp.isnan(ascending[-1]), ascending[-1], between(ascending[low], ascending[high], weight))
 
+    def of_counted(self, ascending: Array, running: Array) -> Array:
+        """(resamples, columns), of (columns, rows) values that each count any number of times.
+
+        `running` is [resample, column, row]: the count of the values up to each.
+        """
+        xp = module_of(running)
+        places = self.q * (running[:, :, -1:] - 1)
+        ranks = ((running <= rank(places).astype(running.dtype)).sum(axis=2) for rank in (xp.floor, xp.ceil))
+        low, high = (ascending[xp.arange(len(ascending)), own] for own in ranks)
+        return between(low, high, places[:, :, 0] % 1)
+
 
 MEDIAN = Quantile(0.5)
 

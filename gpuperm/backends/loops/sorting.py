@@ -15,40 +15,64 @@ LANES = 64
 MOST_KEY_BITS = 32
 SPARE_BITS = 14
 """Key bits beyond those of the index, past which ties are too rare to be worth more planes."""
+LONGEST_PIECE = 2**14
+"""Positions of several segments that are sorted as one row."""
 
 
 @dataclass(frozen=True)
-class _Packing:
-    """How the keys of some segments are packed."""
+class _Piece:
+    """Some neighbouring segments, and how their keys are packed. Narrow words sort three times as fast as wide ones."""
 
+    start: int
+    start_at: np.ndarray
     key_bits: int
     index_bits: int
     frame: np.ndarray
-    """The words without their keys, as [position % 32, position // 32]. The padding sorts last."""
+    """The words without their keys, as [position % 32, position // 32], from the first word of planes that it touches.
+
+    Positions that are not its own sort last.
+    """
 
     @classmethod
-    def of(cls, segments: Segments) -> "_Packing":
+    def of(cls, segments: Segments, start: int) -> "_Piece":
         segment_bits, index_bits = segments.place_bits
         dtype = np.dtype(np.uint32 if segments.fits_32_bits else np.uint64)
         key_bits = min(8 * dtype.itemsize - segment_bits - index_bits, index_bits + SPARE_BITS, MOST_KEY_BITS)
-        size = segments.total
-        frame = np.full(32 * ceil_div(size, 32), 256**dtype.itemsize - 1, dtype)
-        frame[:size] = np.arange(size) - segments.start_at
-        frame[:size] |= segments.index_at.astype(dtype) << (key_bits + index_bits)
-        return cls(key_bits, index_bits, np.ascontiguousarray(frame.reshape(-1, 32).T))
+        own = slice(start % 64, start % 64 + segments.total)
+        frame = np.full(32 * ceil_div(own.stop, 32), 256**dtype.itemsize - 1, dtype)
+        frame[own] = np.arange(segments.total) - segments.start_at
+        frame[own] |= segments.index_at.astype(dtype) << (key_bits + index_bits)
+        return cls(
+            start, segments.start_at + start, key_bits, index_bits, np.ascontiguousarray(frame.reshape(-1, 32).T)
+        )
+
+
+def _pieces(segments: Segments) -> list[_Piece]:
+    """Only a segment that is too long for narrow words by itself gets wide ones."""
+    pieces = []
+    first = 0
+    while first < len(segments):
+        start = int(segments.bounds[first])
+        count = max(int(np.searchsorted(segments.bounds, start + LONGEST_PIECE, side="right")) - 1 - first, 1)
+        while not (own := Segments(segments.sizes[first : first + count])).fits_32_bits and count > 1:
+            count //= 2
+        pieces.append(_Piece.of(own, start))
+        first += count
+    return pieces
 
 
 def argsort(cpu: Backend, stream: Stream, segments: Segments, *, wide: bool) -> Array:
-    """`wide` says which of its two forms is meant, of 32 or 64 bits, so that each is checked."""
-    packing = cpu.once(_Packing.of, segments)
+    """`wide` says whether it may need words of 64 bits, so that those are checked too."""
     seeds = stream.seeds(np)
     order = np.empty((stream.count, segments.total), dtype=np.intp)
     planes = aligned(33, LANES, np.uint64)
-    for part in in_parts(stream.count, segments.total, cpu.sorted_values):
-        words = aligned(part.stop - part.start, packing.frame.size, packing.frame.dtype)
-        _pack(seeds[part], packing.key_bits, packing.index_bits, packing.frame, planes, planes.view(np.uint32), words)
-        words.sort(axis=1)
-        _unpack(seeds[part], packing.key_bits, packing.index_bits, segments.start_at, words, order[part])
+    for piece in cpu.once(_pieces, segments):
+        bits = (piece.key_bits, piece.index_bits)
+        for part in in_parts(stream.count, len(piece.start_at), cpu.sorted_values):
+            words = aligned(part.stop - part.start, piece.frame.size, piece.frame.dtype)
+            _pack(seeds[part], piece.start // 64, *bits, piece.frame, planes, planes.view(np.uint32), words)
+            words.sort(axis=1)
+            _unpack(seeds[part], piece.start, *bits, piece.start_at, words, order[part])
     return order
 
 
@@ -61,7 +85,14 @@ def arranged(cpu: Backend, unit_order: Array, starts: Array, unit_at: Array) -> 
 
 @loop
 def _pack(
-    seeds: Array, key_bits: int, index_bits: int, frame: Array, planes: Array, halves: Array, words: Array
+    seeds: Array,
+    first_word: int,
+    key_bits: int,
+    index_bits: int,
+    frame: Array,
+    planes: Array,
+    halves: Array,
+    words: Array,
 ) -> None:
     """`planes` has a row for each of 32 planes and one for their states. `halves` is the same memory."""
     n_halves = frame.shape[1]
@@ -74,7 +105,7 @@ def _pack(
         for base in range(0, n_words, span):
             for row in range(n_rows):
                 for word in range(span):
-                    states[row * span + word] = seeds[first + row] + U(base + word + 1) * GAMMA
+                    states[row * span + word] = seeds[first + row] + U(first_word + base + word + 1) * GAMMA
             for bit in range(32):
                 plane = planes[bit]
                 offset = U(key_bits - 1 - bit) * NEXT_PLANE
@@ -116,13 +147,15 @@ def _transpose(planes: Array) -> None:
 
 
 @loop
-def _unpack(seeds: Array, key_bits: int, index_bits: int, start_at: Array, words: Array, order: Array) -> None:
+def _unpack(
+    seeds: Array, start: int, key_bits: int, index_bits: int, start_at: Array, words: Array, order: Array
+) -> None:
     """Neighbours whose packed bits agree are put in order by insertion, from their later planes."""
     index_mask = (U(1) << U(index_bits)) - U(1)
     size = len(start_at)
     for row in range(len(seeds)):
         packed = words[row]
-        found = order[row]
+        found = order[row, start : start + size]
         for rank in range(size):
             found[rank] = np.intp(packed[rank] & index_mask) + start_at[rank]
         for block in range(1, size, 128):

@@ -125,7 +125,7 @@ def bootstrap(
         function = summaries.as_function(statistic, len(samples))
     else:
         function = user.named_or_given(statistic, vectorized, len(samples), (1, 2))
-    tuned = tuned_name(statistic, samples, units)
+    tuned = tuned_name(statistic, samples)
     done = 0 if earlier is None else earlier.shape[-1]
 
     def run_with(runner: Runner) -> BootstrapResult:

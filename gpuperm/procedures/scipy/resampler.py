@@ -17,7 +17,7 @@ from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline.prepared import try_out
 from gpuperm.procedures.scipy import arguments
 from gpuperm.statistics import user
-from gpuperm.statistics.bootstrap import Metric, Moment, Quantiles, ResamplesLast, Tuned, Units, tuned_scores
+from gpuperm.statistics.bootstrap import Metric, Moment, ResamplesLast, Tuned, Units, quantiles, tuned_scores
 from gpuperm.statistics.of_means import OfMeans
 from gpuperm.statistics.quantile import MEDIAN, Quantile
 from gpuperm.statistics.statistic import Statistic
@@ -98,21 +98,19 @@ def _builder(name: str | Summary) -> Callable[[Array, Units], Tuned]:
     if isinstance(name, OfMeans):
         return partial(Metric, name)
     if isinstance(name, Quantile):
-        return partial(Quantiles, name)
-    return partial(Quantiles, MEDIAN) if name == "median" else partial(Moment, name)
+        return partial(quantiles, name)
+    return partial(quantiles, MEDIAN) if name == "median" else partial(Moment, name)
 
 
-def tuned_name(statistic: object, samples: list[Array], units: list[Units]) -> str | Summary | None:
+def tuned_name(statistic: object, samples: list[Array]) -> str | Summary | None:
     """The statistic or its name, if it has a tuned path for such data."""
     if isinstance(statistic, Summary):
-        return statistic if isinstance(statistic, OfMeans) or all(own.are_rows for own in units) else None
+        return statistic
     if isinstance(statistic, str):
         name = statistic if statistic in user.NAMED and len(samples) <= 2 else None
     else:
         known = (n for n in TUNED for xp in (np, module_of(samples[0])) if statistic is getattr(xp, n))
         name = next(known, None) if len(samples) == 1 else None
-    if name == "median" and not all(own.are_rows for own in units):
-        return None
     return name if name and arguments.all_finite(samples) else None
 
 

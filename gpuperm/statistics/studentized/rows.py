@@ -93,8 +93,11 @@ def statistic(y: Sample, signs: np.ndarray | None = None, *, sandwich: Sandwich,
     values = residuals.values
     cost = product_cost(len(y), values.shape[1], len(sandwich.projections) + 1)
     flips = isinstance(scheme, Flips)
-    if model.factor or (sandwich.clusters and not flips):
-        sums: Sums = _FromResiduals(sandwich, module_of(values).ascontiguousarray(values.T))
+    if signs is not None and not flips and (pairs := _ByPairs.of(sandwich, residuals)):
+        sums: Sums = pairs
+        cost += Cost(3, 32) * len(pairs.weights)
+    elif model.factor or (sandwich.clusters and not flips):
+        sums = _FromResiduals(sandwich, module_of(values).ascontiguousarray(values.T))
         cost += Cost(10, 40) * values.size
     elif flips:
         sums = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), sandwich.unfitted(values))
@@ -147,6 +150,41 @@ class _FromSums:
         variance = (coefficients * partners).sum(axis=0)
         variance += sums[-1] if self.unfitted is None else batch.backend.constant(self.unfitted)
         return batch.backend.xp.stack([_explained(self.sandwich, coefficients), variance])
+
+
+@dataclass(frozen=True)
+class _ByPairs:
+    """For one outcome of many parts. Its clusters' squared scores need only the inner products of their rows."""
+
+    fitted: _FromSums
+    """All of the variance but those squares."""
+    products: Array
+    rows: np.ndarray
+    """(2, pairs): the positions that share a cluster."""
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, sandwich: Sandwich, residuals: Residuals) -> "_ByPairs | None":
+        """None if the parts are too few for that to be the quicker way."""
+        clusters = sandwich.clusters
+        values = residuals.values
+        signs = residuals.signs
+        assert signs is not None
+        if not clusters or sandwich.model.factor or values.shape[1] != len(signs) or 8 * len(signs) < len(values):
+            return None
+        first, second = np.nonzero(np.triu(clusters.codes[:, None] == clusters.codes))
+        weights = (sandwich.added[:, first] * sandwich.added[:, second]).sum(axis=0) * (2 - (first == second))
+        fitted = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), np.zeros(1))
+        # They will be added to the first part's variance, and so take its sign.
+        return cls(fitted, (values * beside(values, signs * signs[0])) @ values.T, np.array([first, second]), weights)
+
+    def __call__(self, batch: Permuted) -> Array:
+        constant = batch.backend.constant
+        first, second = (batch.permutations().take(own, axis=1) for own in constant(self.rows))
+        sums = self.fitted(batch)
+        pairs = constant(self.products).take(first.astype(np.int64) * len(self.products) + second)
+        sums[1, :, 0] += pairs.dot(constant(self.weights))
+        return sums
 
 
 @dataclass(frozen=True)
