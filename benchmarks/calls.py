@@ -3,11 +3,10 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy.spatial.distance import pdist
 
 import gpuperm as gp
-from benchmarks import timing
+from benchmarks import peers, timing
 from gpuperm.statistics import correlation, many_groups, paired, two_groups
 
 SIZES = {24: 999, 700: 9999, 30_000: 999}
@@ -49,7 +48,7 @@ def by_design(y, x, z, unit):
             )
         yield (
             f"anova, {name}",
-            partial(gp.anova, "y ~ a * x", {"y": y, "a": pd.Categorical(five), "x": dose}, statistic=name),
+            partial(gp.anova, "y ~ a * x", {"y": y, "a": peers.named(five), "x": dose}, statistic=name),
         )
     yield "pairwise", partial(gp.pairwise, gp.group_test, y, five)
     for name, statistic in {"mean": np.mean, "median": np.median, "quantile": gp.quantile(0.8)}.items():
@@ -68,6 +67,8 @@ def by_design(y, x, z, unit):
 
 
 def by_input(y):
+    import pandas as pd
+
     names = np.take(["control", "treated"], np.arange(len(y)) % 2)
     many = np.random.default_rng(0).normal(size=(len(y), 20))
     for kind, convert in {

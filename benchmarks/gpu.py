@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from math import inf
@@ -18,6 +19,10 @@ from benchmarks.timing import Answer, Case, MissingPeerError, Peer
 RNG = np.random.default_rng(3)
 BATCH_KEYS = 2**26
 """What the baselines do at once, and in all."""
+
+TEST_SECONDS = 170
+BENCHMARK_SECONDS = 270
+"""No row is begun after this. With the tests' limit, and time for a last row, the whole takes under eight minutes."""
 
 
 def plain(library, values, weights, strata, count):
@@ -113,6 +118,40 @@ def bootstrap(size):
     )
 
 
+def beside_the_cpu():
+    """Calls that have no peer on a GPU, with the default statistic where there is one."""
+    y, x, z = RNG.normal(size=(3, 2000))
+    frame = {"y": y, "x": x, "a": peers.named(np.arange(2000) % 4)}
+    few = {name: column[:500] for name, column in frame.items()}
+    counts, many = RNG.poisson([2, 20], (2, 5000, 2)), RNG.normal(size=(2, 50, 20_000))
+    many[0, :, :200] += 1
+    clusters = gp.clusters(np.arange(2000) // 20)
+    calls = {
+        "Correlation, n = 2,000": (10**6, partial(gp.correlation_test, x, y)),
+        "Regression, n = 2,000": (10**6, partial(gp.regression_test, y, x, z)),
+        "Wild bootstrap, 100 clusters": (10**8, partial(gp.regression_test, y, x, z, permute="signs", design=clusters)),
+        "ANOVA of three terms, n = 2,000": (2 * 10**5, partial(gp.anova, "y ~ a * x", frame)),
+        "PERMANOVA of two terms, n = 500": (
+            10**5,
+            partial(gp.permanova, many[1].T[:500], few, formula="a + x", metric="cityblock"),
+        ),
+        "Ratio of means, n = 10,000": (10**7, partial(gp.two_sample_test, *counts, statistic=gp.of_means(np.divide))),
+        "0.9 quantile, n = 4,000": (10**6, partial(gp.two_sample_test, x, y, statistic=gp.quantile(0.9))),
+        "Block bootstrap, n = 2,000": (10**6, partial(gp.bootstrap, (y,), np.mean, design=gp.series(2000, block=20))),
+        "FDR with stop_after=20, 100 x 20,000": (
+            10**5,
+            partial(gp.two_sample_test, *many, adjust="fdr-bh", stop_after=20),
+        ),
+    }
+    for name, (resamples, call) in calls.items():
+
+        def run(backend, count, call=call):
+            call(n_resamples=count, backend=backend, rng=1)
+
+        share = 1 if "stop_after" in name else 0.02
+        yield Case(name, resamples, partial(run, None), [Peer("NumPy back end", [partial(run, "numpy")], share, None)])
+
+
 def first_call(_):
     call = "gp.two_sample_test(*gp.datasets.rats(), backend='cuda')"
     code = f"import time, gpuperm as gp; start = time.time(); {call}; print(time.time() - start)"
@@ -147,14 +186,16 @@ def cases():
             linear("Pearson", size, 2 * 10**9 // size, 5),
         )
     yield Case(
-        "Exact sign flips, n = 30",
+        "Exact sign flips of t, n = 30",
         2**30,
-        lambda b: gp.paired_test(flips, statistic="mean", n_resamples=inf),
+        lambda b: gp.paired_test(flips, statistic="t", n_resamples=inf),
         remark=lambda s: "target 50 ms",
     )
     yield from map(max_t, ("mean", "t", "studentized", "rank"))
     yield max_t("t", "step-down")
-    yield from (maps.tfce(10**4, remark=lambda s: "target 3 s"), maps.cluster_mass(10**5))
+    yield replace(maps.tfce(10**4), peers=[], remark=lambda s: "target 3 s")
+    yield replace(maps.cluster_mass(10**5), peers=[])
+    yield from beside_the_cpu()
     yield from distances()
     yield from map(bootstrap, (1000, 10**6))
     yield Case("First call, cold kernel cache", 9999, first_call, remark=lambda s: "target 2 s")
@@ -173,12 +214,13 @@ def cases():
 def report(only=""):
     with gp.config(backend="cuda"):
         name = import_module("cupy").cuda.runtime.getDeviceProperties(0)["name"].decode()
-        timing.table(f"GPU: {name}", cases(), only)
+        timing.table(f"GPU: {name}", cases(), only, seconds=BENCHMARK_SECONDS)
 
 
 if __name__ == "__main__":
     gp.permutations(2, 1, backend="cuda")  # says what to install if there is no GPU
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-n", "4", "-m", "gpu", "tests"])
+    pytest = ["-m", "pytest", "-q", "-n", "8", "-m", "gpu", "--continue-on-collection-errors", "tests"]
+    tests = subprocess.run(["timeout", "-s", "INT", str(TEST_SECONDS), sys.executable, *pytest])
     os.environ["SCIPY_ARRAY_API"] = "1"
     benchmarks = subprocess.run([sys.executable, "-m", "benchmarks", "gpu"])
     sys.exit(tests.returncode or benchmarks.returncode)

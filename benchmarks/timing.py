@@ -111,8 +111,14 @@ def row(case):
     return f"| {case.name} | {case.resamples:,} | {duration(seconds)} | {'; '.join(cells)} |"
 
 
-def table(title, cases, only=""):
+def table(title, cases, only="", seconds=math.inf):
+    deadline = time.perf_counter() + seconds
     print(f"\n## {title}\n\n| Workload | Resamples | gpuperm | Peers (gpuperm's speed-up) |\n|---|--:|--:|---|")
     for case in cases:
-        if only.lower() in case.name.lower():
-            print(row(case), flush=True)
+        if only.lower() not in case.name.lower():
+            continue
+        try:
+            is_late = time.perf_counter() > deadline
+            print(f"| {case.name} | | | out of time; run it with -k |" if is_late else row(case), flush=True)
+        except ImportError as error:
+            print(f"| {case.name} | | | {error} |")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -30,6 +30,9 @@ DEFERRED_BATCH = 4096
 
 WHOLE_BATCH = 256
 """The most resamples whose scores are held for all outcomes at once."""
+
+TOO_SMALL_TO_THREAD = 1e5
+"""Nanoseconds of work, which is about what it costs to set BLAS's limit and lift it again."""
 
 NO_COST = Cost(0, 0)
 
@@ -129,13 +132,17 @@ class Job:
         """For workers, which may have no way to unpickle a CuPy array. Each moves the data to its own back end."""
         return replace(self, tiles=[replace(tile, statistic=tile.statistic.on_host()) for tile in self.tiles])
 
-    @serial_blas()
+    def blas_limit(self, count: int) -> AbstractContextManager[None]:
+        """For so many resamples. A user's function keeps its threads, and BLAS starts none for tiny products."""
+        return nullcontext() if self.calls_user or self.nanoseconds * count < TOO_SMALL_TO_THREAD else serial_blas()
+
     def observed(self, backend: Backend) -> np.ndarray:
         """The scores of the data as they are, by the same arithmetic as the null's."""
         if self.tiles[0].statistic.observed is not None:
             return self.per_outcome(lambda tile: tile.statistic.observed)
         batch = self.scheme.batch(backend, None)
-        return self.per_outcome(lambda tile: to_host(tile.statistic.score(batch)[0]))
+        with self.blas_limit(1):
+            return self.per_outcome(lambda tile: to_host(tile.statistic.score(batch)[0]))
 
     def arrange(self, backend: Backend, resamples: range) -> Any:
         """All that comes before any call of a user's function."""
@@ -188,7 +195,7 @@ class Job:
         while True:
             try:
                 tally = Tally.empty(accumulators)
-                with nullcontext() if self.calls_user else serial_blas():
+                with self.blas_limit(len(resamples)):
                     for batch in split(resamples, size):
                         self.score(accumulators, tally, backend, batch, self.arrange(backend, batch), stop, spread)
                 return tally.on_host()

@@ -1,7 +1,7 @@
 """Spreads a job's resamples over threads or an executor, and merges the tallies in order."""
 
 from collections.abc import Callable, Generator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -88,7 +88,7 @@ class Runner:
                 size = job.scheme.chunk * ceil_div(len(resamples), batches * job.scheme.chunk)
             if threads.count == 1 or not job.calls_user:
                 steps = split(resamples, size * backend.batches_per_step)
-                with nullcontext() if job.calls_user else serial_blas():
+                with job.blas_limit(len(resamples)):
                     yield from threads.map(partial(job.tally, accumulators, backend, size, threads.cancelled), steps)
                 return
             # Users' code need not be thread-safe: threads only gather, and it is called here, in order.

@@ -20,10 +20,11 @@ from gpuperm.engine.stopping import FDR_EXTREMES, FDR_MOST, Stopping
 from gpuperm.engine.tails import Tails
 from gpuperm.maps import Enhancement
 from gpuperm.pipeline import tiling
+from gpuperm.pipeline.counted import Counted, Family, Stopped
 from gpuperm.pipeline.intervals import with_interval
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
-from gpuperm.pipeline.reporting import Counted, Family, Stopped, report
+from gpuperm.pipeline.reporting import report
 from gpuperm.results.fields import Description
 from gpuperm.results.result import Result
 

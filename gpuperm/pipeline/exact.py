@@ -24,10 +24,10 @@ from gpuperm.engine.tails import Tails
 from gpuperm.layouts.layout import describe_count
 from gpuperm.limits import MAX_EXACT, MAX_EXACT_SECONDS, memory_limit
 from gpuperm.pipeline import tiling
+from gpuperm.pipeline.counted import Counted, Family
 from gpuperm.pipeline.counting import KEPT_BY_DEFAULT
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.prepared import PreparedTest
-from gpuperm.pipeline.reporting import Counted, Family
 from gpuperm.statistics.form import FirstGroupSums, Form, SignedSums
 from gpuperm.statistics.statistic import Statistic
 

@@ -1,17 +1,12 @@
 """From what a run has counted to the result that users see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gpuperm.engine import adjustment, significance
-from gpuperm.engine.calibration import Calibration
-from gpuperm.engine.common_scale import CommonScale
-from gpuperm.engine.job import Job
-from gpuperm.engine.observed_map import ObservedMap
-from gpuperm.engine.significance import Significance
-from gpuperm.engine.tails import Tails
+from gpuperm.pipeline.counted import Counted
+from gpuperm.pipeline.notes import notes_on
 from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.results.fields import Description, Drawn
 from gpuperm.results.result import Result
@@ -20,57 +15,6 @@ DRAWN = 10**5
 """The most null values that a plot draws."""
 PERFECT_FIT = 1e6
 """A t or F beyond this stands for infinity, and would squash a plot."""
-SEARCHED = 2000
-"""Null scores in which to look for the smallest p-value within reach."""
-USUAL_LEVEL = 0.05
-
-
-@dataclass(frozen=True)
-class Family:
-    """Many outcomes that are adjusted together."""
-
-    method: str
-    scale: CommonScale
-    adjusted: np.ndarray
-    maxima: np.ndarray | None = None
-    """Of the first resamples, unless outcomes dropped out."""
-    map: ObservedMap | None = None
-    mask: np.ndarray | None = None
-
-    @classmethod
-    def by_fdr(cls, scale: CommonScale, raw: np.ndarray) -> "Family":
-        return cls("fdr-bh", scale, np.maximum(adjustment.benjamini_hochberg(raw, scale.live), raw))
-
-
-@dataclass(frozen=True)
-class Stopped:
-    """How far each outcome ran, under a rule that stops it at `wanted` extreme resamples."""
-
-    used: np.ndarray
-    wanted: int
-    n_bounded: int
-    """The outcomes that have only an upper bound for their p-value."""
-
-
-@dataclass(frozen=True)
-class Counted:
-    """What a finished run knows, as scores."""
-
-    job: Job
-    calibration: Calibration
-    found: Significance
-    kept: np.ndarray
-    keeps_all: bool
-    family: Family | None
-    backend: str
-    stopped: Stopped | None = None
-
-    def reported(self, scores: np.ndarray) -> np.ndarray:
-        """Scores, with the outcomes along the last axis, on the scale that users see."""
-        values = np.empty(scores.shape)
-        for tile in self.job.tiles if scores.size else ():
-            values[..., tile.columns] = tile.statistic.reported(scores[..., tile.columns])
-        return values
 
 
 def report(counted: Counted, test: PreparedTest, description: Description, seed: int) -> Result:
@@ -113,7 +57,7 @@ def report(counted: Counted, test: PreparedTest, description: Description, seed:
         two_sided=calibration.tails.two_sided,
         seed=seed,
         backend=counted.backend,
-        description=_described(description, counted, found, test.shape),
+        description=_described(description, counted, test.shape),
         drawn=_drawn(counted, null, values),
         enhanced=shaped(observed_map.enhanced * np.sign(np.ravel(first.scale)[0]) + 0.0 if observed_map else None),
         cluster_labels=shaped(observed_map.labels if observed_map else None),
@@ -122,21 +66,14 @@ def report(counted: Counted, test: PreparedTest, description: Description, seed:
     )
 
 
-def _described(description: Description, counted: Counted, found: Significance, shape: tuple[int, ...]) -> Description:
+def _described(description: Description, counted: Counted, shape: tuple[int, ...]) -> Description:
     first = counted.job.tiles[0].statistic
-    untestable = next(([tile.statistic.note] for tile in counted.job.tiles if tile.statistic.note), [])
     return replace(
         description,
         statistic=description.statistic or first.name,
         names=description.names if len(description.names or ()) == counted.job.width else None,
         n_rows=np.full(shape, description.n_rows) if shape else description.n_rows,
-        notes=(
-            *description.notes,
-            *untestable,
-            *_undefined(counted, found),
-            *(_stopping(counted.stopped) if counted.stopped else _out_of_reach(counted, found)),
-            *_held_back(counted, found),
-        ),
+        notes=(*description.notes, *notes_on(counted)),
         shows_null_mean=description.shows_null_mean and first.null != "upper",
     )
 
@@ -174,51 +111,3 @@ def _drawn(counted: Counted, null: np.ndarray, values: np.ndarray) -> Drawn:
     if np.ravel(statistic.scale)[0] < 0:
         lower, upper, has_lower, has_upper = upper, lower, has_upper, has_lower
     return Drawn(sample, values[0], lower if has_lower else -np.inf, upper if has_upper else np.inf)
-
-
-def _undefined(counted: Counted, found: Significance) -> tuple[str, ...]:
-    if not (np.isnan(found.null_mean) & ~np.isnan(counted.calibration.observed)).any():
-        return ()
-    return ("some resamples have no finite statistic; those that are NaN (such as failed fits) count as extreme",)
-
-
-def _stopping(stopped: Stopped) -> tuple[str, ...]:
-    who = "each outcome stops" if len(stopped.used) > 1 else "the test stops"
-    rule = f"{who} once its count of extreme resamples reaches {stopped.wanted:,}"
-    if not stopped.n_bounded:
-        return (rule,)
-    return rule, f"the p-values of outcomes that did not stop ({stopped.n_bounded:,}) are upper bounds"
-
-
-def _held_back(counted: Counted, found: Significance) -> tuple[str, ...]:
-    """A note if FDR fails to find outcomes only because the resamples are too few."""
-    family = counted.family
-    if not family or family.method != "fdr-bh" or counted.job.is_exact:
-        return ()
-    count = np.count_nonzero((found.n_extreme == 0) & (family.adjusted > USUAL_LEVEL))
-    if not count:
-        return ()
-    return (
-        f"only more resamples could show the outcomes that are beyond all of these ({count:,}) to be significant; "
-        "a built-in statistic takes as many as it needs if n_resamples is left out",
-    )
-
-
-def _out_of_reach(counted: Counted, found: Significance) -> tuple[str, ...]:
-    """A note if no outcome could have been significant."""
-    if (found.pvalue <= USUAL_LEVEL).any():
-        return ()
-    if counted.family:
-        null = counted.kept[:0, 0] if counted.family.maxima is None else counted.family.maxima
-        tolerance = 1e-9
-        tails = Tails("greater", None)
-    else:
-        null = counted.kept[:, 0]
-        tolerance = counted.calibration.tolerance[0]
-        tails = counted.calibration.tails
-    least = significance.smallest_pvalue(null[:SEARCHED], tolerance, tails, counted.job.is_exact)
-    if not least > USUAL_LEVEL:
-        return ()
-    return (
-        f"with these data, this design and these resamples the test cannot reach p <= 0.05; its least is {least:.2g}",
-    )

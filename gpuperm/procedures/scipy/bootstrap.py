@@ -11,27 +11,21 @@ import scipy
 
 from gpuperm import settings
 from gpuperm.arrangements.redraws import DRAW
-from gpuperm.backends.arrays import Array, on_device, to_host, widened
+from gpuperm.backends.arrays import Array, on_device, to_host
 from gpuperm.designs import Design
-from gpuperm.designs.series import SeriesDesign
 from gpuperm.docstrings import documented
 from gpuperm.engine.placement import backend_for
 from gpuperm.engine.runner import Runner, with_runner
-from gpuperm.layouts.partition import Partition
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.procedures.scipy import arguments, bootstrap_intervals
+from gpuperm.procedures.scipy.bootstrap_units import headline_of, units_of
 from gpuperm.procedures.scipy.resampler import Resampler, tuned_name
 from gpuperm.results.fields import ConfidenceInterval
 from gpuperm.results.resamples import BootstrapResult
 from gpuperm.statistics import summaries, user
-from gpuperm.statistics.block_length import block_length
-from gpuperm.statistics.bootstrap import Units
 from gpuperm.statistics.summaries import Chosen, Summary
 from gpuperm.statistics.ties import PILOT
-
-MOST_FIXED = 0.1
-"""The largest share of the rows that may be in every resample."""
 
 
 @documented
@@ -104,8 +98,8 @@ def bootstrap(
     sizes = [sample.shape[-1] for sample in samples]
     if design is not None:
         design = Rows.of(Options(design=design), arguments.observations(data, axis, sizes, paired)).design
-    units = _units(samples, paired, design)
-    headline = "independent rows" if design is None else design.headline + _blocks(units) + _held_fixed(units)
+    units = units_of(samples, paired, design)
+    headline = headline_of(design, units)
     if isinstance(statistic, Summary):
         samples = arguments.for_summary(statistic, data, samples, axis, may_be_columns=paired)
     level = float(confidence_level)
@@ -195,54 +189,3 @@ def _earlier(result: Any, count: int) -> np.ndarray | None:
     if not count:
         raise ValueError("Either `bootstrap_result.bootstrap_distribution.size` or `n_resamples` must be positive.")
     return None
-
-
-def _in_blocks(series: Partition, block: int | None, samples: list[Array]) -> Units:
-    if block is None and not arguments.all_finite(samples):
-        raise ValueError("`data` must be finite numbers for the blocks' length to be estimated; give series() a block.")
-    if block is None:
-        columns = [to_host(widened(sample)).reshape(-1, sample.shape[-1]) for sample in samples]
-        block = block_length(np.vstack(columns).T, series)
-    return Units(Partition(np.arange(len(series.codes))), series, block=block)
-
-
-def _blocks(units: list[Units]) -> str:
-    lengths = dict.fromkeys(f"{own.block:,}" for own in units if own.block)
-    return f", in circular blocks of {' and '.join(lengths)}" if lengths else ""
-
-
-def _held_fixed(units: list[Units]) -> str:
-    """Strata of one unit show no variance. A few are held fixed, and many are refused."""
-    fixed = np.concatenate([own.fixed for own in units])
-    kind = "row" if all(own.are_rows for own in units) else "cluster"
-    if fixed.sum() > MOST_FIXED * sum(len(own.clusters.codes) for own in units):
-        raise ValueError(
-            f"{len(fixed):,} of the design's strata have a single {kind}, and so no variance to resample. "
-            "They hold over a tenth of the rows: merge them with similar strata."
-        )
-    return f"; {len(fixed):,} with one {kind} held fixed" if len(fixed) else ""
-
-
-def _units(samples: list[Array], paired: object, design: Design | None) -> list[Units]:
-    """For each sample, or for all at once if they are paired."""
-    sizes = [sample.shape[-1] for sample in samples]
-    if paired not in {True, False}:
-        raise ValueError("`paired` must be `True` or `False`.")
-    if paired and len(set(sizes)) > 1:
-        raise ValueError("When `paired is True`, all samples must have the same length along `axis`")
-    sizes = sizes[:1] if paired else sizes
-    if design is None:
-        return [Units.rows(size) for size in sizes]
-    sample_of = np.arange(len(sizes)).repeat(sizes)
-    if isinstance(design, SeriesDesign):
-        members = [samples] if paired else [[sample] for sample in samples]
-        return [
-            _in_blocks(Partition.by(design.sets.codes[sample_of == i]), design.block, own)
-            for i, own in enumerate(members)
-        ]
-    clusters, strata = design.units
-    if not clusters.is_constant(sample_of):
-        raise ValueError("design has a cluster with rows in more than one sample; pass those with paired=True")
-    own = [Partition.by(clusters.codes[sample_of == i]) for i in range(len(sizes))]
-    stratum_of = strata.codes[clusters.codes]
-    return [Units(part, Partition.by(stratum_of[sample_of == i][part.first])) for i, part in enumerate(own)]

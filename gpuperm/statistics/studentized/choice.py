@@ -18,6 +18,7 @@ from gpuperm.statistics.moving_x import MovingX
 from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized import clusters, many_groups, rows, two_groups
+from gpuperm.statistics.studentized.sandwich import Sandwich
 from gpuperm.statistics.studentized.terms import Term
 
 Prepare = Callable[[Sample], Statistic]
@@ -27,7 +28,7 @@ def for_model(x: Sample, model: Model, scheme: Scheme, correlated: Partition | N
     """`correlated` are clusters within which x varies, or whose signs flip. The result also takes `signs`."""
     if isinstance(scheme, ClusterLabels):
         return partial(clusters.statistic, x=MovingX(x, model, scheme))
-    return partial(rows.statistic, sandwich=rows.Sandwich(model, correlated), scheme=scheme)
+    return partial(rows.statistic, sandwich=Sandwich(model, correlated), scheme=scheme)
 
 
 def for_groups(scheme: Relabellings | ClusterLabels, correlated: Partition | None, as_many: bool) -> Prepare:

@@ -22,7 +22,7 @@ from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized.clusters import null_variance
 from gpuperm.statistics.studentized.correction import floor_share
 from gpuperm.statistics.studentized.many_groups import pooling, variance_weights
-from gpuperm.statistics.studentized.rows import Sandwich
+from gpuperm.statistics.studentized.sandwich import Sandwich
 
 NAME = "robust pseudo-F"
 
