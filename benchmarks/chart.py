@@ -10,22 +10,27 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 def closest_peers():
     """Each workload's speed-up over its fastest peer."""
-    table = (DOCS / "performance.md").read_text().split("## Targets on the CPU")[1].split("\n## ")[0]
-    for workload, cell in re.findall(r"^\| ([^|]+) \| [\d,]+ \| [^|]+ \| (.*) \|$", table, re.MULTILINE):
-        if peers := re.findall(r"(?:^|; )([^;]+?) [\d,.]+ m?s \(([\d,.]+)x", cell):
-            speedup, peer = min((float(ratio.replace(",", "")), name) for name, ratio in peers)
-            yield speedup, workload, peer
+    table = (DOCS / "performance.md").read_text()
+    for workload, peer, speedup in re.findall(
+        r"^\| ([^|]+) \|.*\| ([^|]+), [\d,.]+ m?s \| ([\d.]+)\u00d7 \|$", table, re.M
+    ):
+        yield float(speedup), workload, peer
 
 
 if __name__ == "__main__":
     speedups, workloads, peers = zip(*sorted(closest_peers()), strict=True)
-    _, ax = pyplot.subplots(figsize=(8.5, 5.5), layout="constrained")
+    _, ax = pyplot.subplots(figsize=(9, 10), layout="constrained")
     colours = ["#7fa8c9" if speedup >= 1 else "#c0392b" for speedup in speedups]
     ax.barh(workloads, [speedup - 1 for speedup in speedups], left=1, color=colours)
     for place, (speedup, peer) in enumerate(zip(speedups, peers, strict=True)):
         ax.text(max(speedup, 1) * 1.08, place, f"{speedup:g}x {peer}", va="center", fontsize=9)
     ax.axvline(1, color="0.3", linewidth=0.8)
-    ax.set(xscale="log", xlim=(0.5, 1500), xlabel="speed-up over the fastest peer, on two CPU cores")
+    ax.set(
+        xscale="log",
+        xlim=(0.2, 3000),
+        ylim=(-1, len(workloads)),
+        xlabel="speed-up over the fastest peer, on two CPU cores",
+    )
     ax.set_xticks([1, 10, 100], ["1x", "10x", "100x"])
     ax.spines[["top", "right"]].set_visible(False)
     pyplot.savefig(DOCS / "speedups.png", dpi=100)
