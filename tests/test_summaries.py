@@ -153,3 +153,14 @@ def test_two_frames_are_matched_by_name_and_other_columns_play_no_part(call):
     assert gp.bootstrap((x.views, x.clicks), gp.of_means(rate), paired=True, **RUN).statistic == approx(
         plain_rate(X.T, -1)
     )
+
+
+@pytest.mark.parametrize("test", [gp.two_sample_test, gp.paired_test])
+def test_a_far_outlier_leaves_the_other_sample_its_digits(backend, test):
+    x = X[:7].copy()
+    x[0, 1] = 1e16
+    result = test(x, Y[:7], statistic=gp.of_means(np.divide), **RUN)
+    expected = test(
+        x, Y[:7], statistic=difference(lambda sample, axis: np.divide(*sample.mean(axis).T)), backend="numpy", **RUN
+    )
+    assert_allclose(result.null_distribution, expected.null_distribution)

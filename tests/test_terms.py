@@ -409,6 +409,19 @@ def test_expressions_see_the_data_as_they_are_meant(formula, data, clean):
     assert_allclose(found, expected)
 
 
+@pytest.mark.parametrize(("expression", "method"), [("I(x.shift(1))", "shift"), ("I(x.fillna(1))", "fillna")])
+def test_expressions_see_the_rows_that_are_missing(expression, method):
+    data = DATA.assign(x=DATA.x.mask(DATA.index % 4 == 2))
+    run = partial(gp.anova, nan_policy="omit", **QUICK)
+    assert_allclose(
+        run(f"y ~ {expression}", data).to_frame(), run("y ~ x", data.assign(x=getattr(data.x, method)(1))).to_frame()
+    )
+
+
+def test_long_whole_numbers_stay_distinct_labels():
+    assert gp.anova("y ~ C(n)", DATA.assign(n=2**60 + np.arange(N) % 4), **QUICK).to_frame().df.item() == 3
+
+
 def test_a_comparison_is_a_factor_and_a_boolean_outcome_is_numbers():
     data = DATA.assign(flag=np.where(DATA.z > 0.4, "yes", "no"), hit=DATA.y > 0)
     table = gp.anova("hit ~ a * I(z>0.4)", data, **QUICK)

@@ -152,7 +152,7 @@ def _of_members(
     ranks, weight = quantile.places(size)
     places = backend.nth_members(masks, constant(order), constant(inverted), ranks)
     low, high = constant(ascending)[backend.xp.arange(len(ascending)), places]
-    return low + (high - low) * weight
+    return between(low, high, weight)
 
 
 def _difference(

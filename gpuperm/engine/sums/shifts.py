@@ -84,9 +84,8 @@ class _Subsets:
         return np.asarray(self.least[seen] - self.least[seen - rows] - self.least[rows] + 1)
 
     def cost(self) -> Cost:
-        if (
-            len(self.values) * self.chosen > 1e8
-        ):  # too many stages even to plan, so all are taken to be like the middle one
+        # With too many stages even to plan, all are taken to be like the middle one.
+        if len(self.values) * self.chosen > 1e8:
             width = float(self._widths(self.size // 2, np.array(self.chosen // 2)))
             return Cost((CALL + ADDITION * width) * self.chosen * self.size / 2, 16 * width * self.chosen)
         nanoseconds = 0.0

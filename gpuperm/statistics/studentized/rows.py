@@ -16,6 +16,9 @@ from gpuperm.statistics.studentized import correction, terms
 from gpuperm.statistics.studentized.correction import FLOOR_DEGREES, robust_t, with_floor
 from gpuperm.statistics.studentized.sandwich import Sandwich
 
+ROWS_PER_PART = 8
+"""With more, the rows' inner products would take far more room than the parts do."""
+
 ROUNDING_FLOOR = 1e-9
 """As a share of the usual floor."""
 
@@ -104,11 +107,12 @@ class _ByPairs:
         values = residuals.values
         signs = residuals.signs
         assert signs is not None
-        if not clusters or sandwich.model.factor or values.shape[1] != len(signs) or 8 * len(signs) < len(values):
+        has_many_parts = values.shape[1] == len(signs) and ROWS_PER_PART * len(signs) >= len(values)
+        if not clusters or sandwich.model.factor or not has_many_parts:
             return None
         first, second = np.nonzero(np.triu(clusters.codes[:, None] == clusters.codes))
         weights = (sandwich.added[:, first] * sandwich.added[:, second]).sum(axis=0) * (2 - (first == second))
-        fitted = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), np.zeros(1))
+        fitted = _FromSums(sandwich, WeightedSums([(sandwich.projections, values)]), unfitted=np.zeros(1))
         # They will be added to the first part's variance, and so take its sign.
         return cls(fitted, (values * beside(values, signs * signs[0])) @ values.T, np.array([first, second]), weights)
 
@@ -117,7 +121,8 @@ class _ByPairs:
         first, second = (batch.permutations().take(own, axis=1) for own in constant(self.rows))
         sums = self.fitted(batch)
         pairs = constant(self.products).take(first.astype(np.int64) * len(self.products) + second)
-        sums[1, :, 0] += pairs.dot(constant(self.weights))
+        _, variances = sums
+        variances[:, 0] += pairs.dot(constant(self.weights))
         return sums
 
 
