@@ -113,3 +113,12 @@ def test_what_would_take_too_long_is_refused_at_once(size, options, message):
     with pytest.raises(ValueError, match=message):
         gp.two_sample_test(*RNG.normal(size=(2, size)), n_resamples=math.inf, **options)
     assert time.perf_counter() - start < 10
+
+
+def test_untied_ranks_share_one_distribution(monkeypatch):
+    calls, distribution = [], shifts.distribution
+    monkeypatch.setattr(shifts, "distribution", lambda strata: calls.append(1) or distribution(strata))
+    x, y = RNG.normal(size=(2, 40, 30))
+    result = gp.two_sample_test(x, y, statistic="rank", n_resamples=math.inf, adjust="fdr-bh")
+    assert result.pvalue == approx(stats.mannwhitneyu(x, y, method="exact").pvalue)
+    assert len(calls) == 1

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from gpuperm.pipeline.prepared import PreparedTest
 from gpuperm.statistics.form import FirstGroupSums, Form, SignedSums
 from gpuperm.statistics.statistic import Statistic
 
-DRAWN = 5000
+DRAWN = 2000
 """Random resamples for the plot."""
 
 
@@ -42,6 +42,17 @@ class _Method:
     cost: Cost
     tails: Callable[[], tuple[float, float]]
     has_grid: bool
+
+
+@dataclass
+class _Grid:
+    """Whole numbers, and the distribution of their sum, which is worked out once for all outcomes that share it."""
+
+    strata: list[Stratum]
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        return shifts.distribution(self.strata)
 
 
 def without_enumeration(options: Options, test: PreparedTest, is_family: bool) -> Counted | None:
@@ -69,7 +80,8 @@ def _count(options: Options, test: PreparedTest, is_family: bool, runner: Runner
     if methods is None:
         return None
 
-    lower, upper = np.transpose([method.tails() for method in methods])
+    methods.reverse()
+    lower, upper = np.transpose([methods.pop().tails() for _ in range(job.width)])  # each is let go of once used
     shares = np.clip(tails.count(lower, upper, 1), np.finfo(float).tiny, 1)
     total = test.scheme.count()
     n_extreme = np.array([round(Fraction(share) * total) for share in shares], dtype=object)
@@ -87,6 +99,7 @@ def _count(options: Options, test: PreparedTest, is_family: bool, runner: Runner
 def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
     """The quickest for each outcome, or None if listing is quicker. If neither will do, it is refused."""
     methods = []
+    grids: dict[bytes, _Grid] = {}
     seconds = 0.0
     can_be_listed = job.scheme.log_count() <= math.log(MAX_EXACT)
     most_seconds = max(job.scheme.count() * job.nanoseconds / 1e9, 1) if can_be_listed else MAX_EXACT_SECONDS
@@ -96,10 +109,10 @@ def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
         errors = tile.statistic.rounding.relative * np.sqrt((values * values).mean(axis=0))
         for column, outcome in enumerate(np.arange(job.width)[tile.columns].tolist()):
             strata = _strata(job.scheme, values[:, column])
-            method = _quickest(strata, errors[column], calibration, outcome)
+            method = _quickest(strata, errors[column], calibration, outcome, grids)
             methods.append(method)
             seconds += method.cost.nanoseconds / 1e9
-            expected = seconds / len(methods) * job.width
+            expected = seconds + method.cost.nanoseconds / 1e9 * (job.width - len(methods)) * (len(methods) > 1)
             if expected > most_seconds or method.cost.bytes > memory_limit() / 2:
                 if can_be_listed:
                     return None
@@ -107,8 +120,10 @@ def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
     return methods
 
 
-def _quickest(strata: list[Stratum], error: float, calibration: Calibration, outcome: int) -> _Method:
-    """Scores are sums less their mean."""
+def _quickest(
+    strata: list[Stratum], error: float, calibration: Calibration, outcome: int, grids: dict[bytes, _Grid]
+) -> _Method:
+    """Scores are sums less their mean. `grids` holds the last outcome's grid, which untied ranks all share."""
     observed = calibration.observed[outcome]
     mean = sum(stratum.mean for stratum in strata)
     lower, upper = calibration.tails.limits(observed, calibration.tolerance[outcome])
@@ -117,7 +132,13 @@ def _quickest(strata: list[Stratum], error: float, calibration: Calibration, out
     if found is None:
         return by_halves
     whole, step = found
-    by_shifts = _Method(shifts.cost(whole), partial(_by_shifts, whole, observed / step, calibration.tails), True)
+    key = b"".join(np.r_[len(own.values), own.chosen or 0, np.sort(own.values)].tobytes() for own in whole)
+    cost = Cost(0, 0) if key in grids else shifts.cost(whole)
+    grid = grids.pop(key, None) or _Grid(whole)
+    by_shifts = _Method(cost, partial(_by_shifts, grid, observed / step, calibration.tails), True)
+    grids.clear()
+    if cost.nanoseconds <= by_halves.cost.nanoseconds:
+        grids[key] = grid
     return min(by_shifts, by_halves, key=lambda method: method.cost.nanoseconds)
 
 
@@ -127,9 +148,9 @@ def _by_halves(strata: list[Stratum], lower: float, upper: float) -> tuple[float
     return below / total, above / total
 
 
-def _by_shifts(strata: list[Stratum], observed: float, tails: Tails) -> tuple[float, float]:
-    chances = shifts.distribution(strata)
-    mean = math.fsum(stratum.mean for stratum in strata)
+def _by_shifts(grid: _Grid, observed: float, tails: Tails) -> tuple[float, float]:
+    chances = grid.chances
+    mean = math.fsum(stratum.mean for stratum in grid.strata)
     scores = np.arange(len(chances)) - mean
     lower, upper = tails.limits(np.rint(observed + mean) - mean, np.array(1e-13 * len(chances)))
     return chances[scores <= lower].sum(), chances[scores >= upper].sum()

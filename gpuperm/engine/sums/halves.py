@@ -11,7 +11,8 @@ from gpuperm.engine.sums.subsets import Stratum
 
 PER_SUM = Cost(40, 32)
 MOST_VALUES = 400
-"""With more than this, the halves are hardly ever small enough to be worth working out."""
+MOST_ARRANGEMENTS = 2**70
+"""Past either of these, the halves are too large to be worth planning."""
 
 Halves = tuple[list[Stratum], list[Stratum]]
 
@@ -27,7 +28,8 @@ def tails(strata: list[Stratum], lower: float, upper: float) -> tuple[int, int]:
 
 
 def cost(strata: list[Stratum]) -> Cost:
-    if sum(len(own.values) for own in strata) > MOST_VALUES:
+    n_values = sum(len(own.values) for own in strata)
+    if n_values > MOST_VALUES or math.prod(own.count() for own in strata) > MOST_ARRANGEMENTS:
         return Cost(math.inf, math.inf)
     return PER_SUM * _size(_best_split(strata))
 
