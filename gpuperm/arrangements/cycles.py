@@ -40,7 +40,7 @@ class Cycles(Permutations):
         super().__init__(SeriesLayout(series.order, self.segments))
         self.cost = Cost(1.5, 24) * self.layout.size
         self._lengths = series.sizes.astype(np.uint32)
-        self._times = (np.arange(self.layout.size) - self.segments.start_at).astype(np.uint32)
+        self._times = self.segments.place_at.astype(np.uint32)
 
     def permutations(self, backend: Backend, source: Stream | Enumeration) -> Array:
         if isinstance(source, Stream):

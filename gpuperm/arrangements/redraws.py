@@ -92,8 +92,7 @@ class Blocks(Redraws):
 
     def __init__(self, segments: Segments, length: int) -> None:
         super().__init__(segments)
-        times = np.arange(segments.total) - segments.start_at
-        self.steps = (times % length).astype(np.uint32)
+        self.steps = (segments.place_at % length).astype(np.uint32)
         """Of each position, from the start of its block."""
         self.block_at = (self.steps == 0).cumsum() - 1
         firsts = np.flatnonzero(self.steps == 0)

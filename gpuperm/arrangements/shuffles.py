@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import final
 
-import numpy as np
-
 from gpuperm.arrangements.enumeration import Assignments, Enumeration
 from gpuperm.arrangements.permutations import Permutations, Permuted
 from gpuperm.arrangements.scheme import SORTED_KEY, Cost, Source
@@ -52,7 +50,7 @@ class Shuffles(Permutations):
     @cached_property
     def _assignments(self) -> Assignments:
         segments = self.layout.segments
-        return Assignments(segments, np.arange(segments.total) - segments.start_at)
+        return Assignments(segments, segments.place_at)
 
 
 class Sorted(Permuted):

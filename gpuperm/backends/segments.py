@@ -40,6 +40,11 @@ class Segments:
     def start_at(self) -> np.ndarray:
         return self.bounds[:-1].repeat(self.sizes)
 
+    @property
+    def place_at(self) -> np.ndarray:
+        """Each position, counted from the start of its segment."""
+        return np.arange(self.total) - self.start_at
+
     @cached_property
     def size_at(self) -> np.ndarray:
         return self.sizes.astype(np.uint32).repeat(self.sizes)

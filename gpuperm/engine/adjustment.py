@@ -28,7 +28,7 @@ def benjamini_hochberg(raw: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     order = live[np.argsort(-raw[live])]
     found = np.ones(len(raw))
     found[order] = np.minimum.accumulate(raw[order] * len(live) / np.arange(len(live), 0, -1))
-    return found
+    return np.maximum(found, raw)  # against rounding, and to keep NaN
 
 
 def holm(raw: np.ndarray) -> np.ndarray:

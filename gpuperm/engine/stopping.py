@@ -19,6 +19,7 @@ from gpuperm.engine.calibration import Calibration
 from gpuperm.engine.job import Job, split
 from gpuperm.engine.runner import Runner
 from gpuperm.engine.significance import Significance, with_moments
+from gpuperm.engine.tails import proportion
 
 FDR_EXTREMES = 20
 FDR_LEVEL = 0.01
@@ -86,7 +87,7 @@ class Stopping:
         extremes = np.minimum(self._extremes(self._totals, self.used), self.wanted)
         shares = self.wanted / (self.used + self.wanted - extremes)
         if not at_any_time:
-            shares = np.where(extremes < self.wanted, (extremes + 1) / (self.used + 1), shares)
+            shares = np.where(extremes < self.wanted, proportion(extremes, self.used, exact=False), shares)
         return np.minimum(self.calibration.tails.multiplier * shares, 1)
 
     def _advance(self, outcomes: np.ndarray, resamples: range) -> None:

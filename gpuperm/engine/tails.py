@@ -54,6 +54,6 @@ class Tails:
         return np.minimum(self.multiplier * proportion(count, total, exact), 1)
 
 
-def proportion(count: np.ndarray, total: int, exact: bool) -> np.ndarray:
+def proportion(count: np.ndarray, total: int | np.ndarray, exact: bool) -> np.ndarray:
     """The data as observed always count: among all arrangements, or beside the random ones."""
     return np.maximum(count, 1) / total if exact else (count + 1) / (total + 1)

@@ -1,5 +1,6 @@
 """A formula and a frame, as terms and the columns that they are made of. formulaic parses and evaluates."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -66,7 +67,7 @@ def columns_by_name(frame: Any, name: str) -> dict[Any, Any]:
     if not isinstance(frame, Mapping) and not frames.is_frame(frame):
         raise TypeError(f"{name} must be a frame or a dict of columns for a formula, not {type(frame).__name__}")
     names, columns = zip(*frames.columns_of(frame), strict=True) if frames.headers(frame) else ((), ())
-    if repeated := [own for own in set(names) if names.count(own) > 1]:
+    if repeated := [own for own, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{name} has several columns named {repeated[0]!r}")
     return dict(zip(frames.tidied_names(names), columns, strict=True))
 

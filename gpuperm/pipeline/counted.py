@@ -26,7 +26,7 @@ class Family:
 
     @classmethod
     def by_fdr(cls, scale: CommonScale, raw: np.ndarray) -> "Family":
-        return cls("fdr-bh", scale, np.maximum(adjustment.benjamini_hochberg(raw, scale.live), raw))
+        return cls("fdr-bh", scale, adjustment.benjamini_hochberg(raw, scale.live))
 
 
 @dataclass(frozen=True)

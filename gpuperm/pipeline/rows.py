@@ -97,6 +97,15 @@ class Rows:
             return clusters, Shuffles(SortLayout.stratified(strata))
         return None
 
+    def group_moves(self, codes: np.ndarray) -> tuple[Permutations, np.ndarray, Partition | None]:
+        """How groups trade places, and the groups of what trades: rows, or else the means of these unequal clusters."""
+        unequal = self.unequal_clusters(codes)
+        if unequal is None:
+            return self.permutations(groups=codes), codes, None
+        clusters, moves = unequal
+        self.require_change(moves.layout, "groups", codes[clusters.first])
+        return moves, codes[clusters.first], clusters
+
     def cluster_labels(self, name: str, values: np.ndarray, *, always: bool = False) -> ClusterLabels | None:
         """If these values are constant in each cluster, the scheme in which clusters trade them.
 

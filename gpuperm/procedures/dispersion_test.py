@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from gpuperm.arrangements.permutations import Permutations
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends import open_backend
 from gpuperm.designs import Design
@@ -94,16 +93,10 @@ def dispersion_test(
         description = description.noting("small groups look less spread out than they are; see bias_adjust")
 
     sample = Sample(apart[:, None], np.full((len(apart), 1), 1e-10 * apart.max()))
-    codes = labels.values
-    moves: Permutations
-    if unequal := rows.unequal_clusters(codes):
-        clusters, moves = unequal
+    moves, codes, clusters = rows.group_moves(labels.values)
+    if clusters:
         sample = sample.means(clusters)
-        codes = codes[clusters.first]
-        rows.require_change(moves.layout, "groups", codes)
         description = description.noting(CLUSTER_MEANS)
-    else:
-        moves = rows.permutations(groups=codes)
 
     scheme = relabellings(moves, codes[moves.layout.order])
     sample = sample.take(moves.layout.order)

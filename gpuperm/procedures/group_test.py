@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gpuperm.arrangements.permutations import Permutations
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends.arrays import Array, widened
 from gpuperm.designs import Design
@@ -94,17 +93,11 @@ def _build(options: Options, statistic: Chosen, as_many: bool, rows: Rows) -> Bu
         test = prepare(options, statistic, trading, [data], Sample.pooled, as_many=as_many)
         return test, described(description, statistic, trading)
 
-    moves: Permutations
-    clusters = None
-    if unequal := rows.unequal_clusters(codes):
-        clusters, moves = unequal
-        codes = codes[clusters.first]
-        rows.require_change(moves.layout, "groups", codes)
+    moves, codes, clusters = rows.group_moves(codes)
+    if clusters:
         description = description.noting(CLUSTER_MEANS)
         if callable(statistic):
             data = replace(data, values=clusters.means(widened(data.matrix)).reshape(-1, *data.values.shape[1:]))
-    else:
-        moves = rows.permutations(groups=codes)
     layout = moves.layout
 
     def read(parts: Sequence[Array]) -> Sample:

@@ -105,10 +105,9 @@ def _build(options: Options, statistic: Chosen, shift: float, rows: Rows) -> Bui
     scheme = rows.flips()
     description = _description(rows, statistic, shift, scheme)
     if isinstance(statistic, Summary):
-        swapping = replace(description, hypothesis="x and y could be swapped within any pair")
-        return pairs.for_summary(statistic, scheme, rows.columns, shift), swapping if len(
-            rows.columns
-        ) > 1 else description
+        if len(rows.columns) > 1:
+            description = replace(description, hypothesis="x and y could be swapped within any pair")
+        return pairs.for_summary(statistic, scheme, rows.columns, shift), description
     if callable(statistic):
         first, *second = outcomes.for_users(*rows.columns)
         samples = [first - shift if shift else first, *second]

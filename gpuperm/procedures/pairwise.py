@@ -11,7 +11,7 @@ from gpuperm.docstrings import documented
 from gpuperm.engine import adjustment
 from gpuperm.inputs import checks, grouping
 from gpuperm.inputs.matrices import read_points
-from gpuperm.pipeline.options import Options
+from gpuperm.pipeline.options import DEFAULT_RESAMPLES, Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.procedures.dispersion_test import dispersion_test
 from gpuperm.procedures.energy_test import energy_test
@@ -80,7 +80,7 @@ def pairwise(
     if test is group_test and column.shape and adjust == "fdr-bh":
         options["adjust"] = adjust
     else:
-        options.setdefault("n_resamples", max(9999, RESAMPLES_PER_PAIR * len(pairs)))
+        options.setdefault("n_resamples", max(DEFAULT_RESAMPLES, RESAMPLES_PER_PAIR * len(pairs)))
 
     def run(pair: tuple[int, int]) -> Result:
         own = rows.take(np.flatnonzero(np.isin(labels.values, pair)))
@@ -104,8 +104,7 @@ def pairwise(
 def _adjusted(results: list[Result], method: str) -> np.ndarray:
     raw = np.array([result.pvalue for result in results])
     if method == "fdr-bh":
-        found = adjustment.benjamini_hochberg(raw.ravel(), ~np.isnan(raw.ravel()))
-        return np.maximum(found.reshape(raw.shape), raw)
+        return adjustment.benjamini_hochberg(raw.ravel(), ~np.isnan(raw.ravel())).reshape(raw.shape)
     if raw.ndim == 1 and method == "holm":
         return adjustment.holm(raw)
     within_pairs = raw if raw.ndim == 1 else np.array([result.pvalue_adjusted for result in results])

@@ -7,7 +7,7 @@ from gpuperm.statistics.quantile import Quantile
 
 @documented
 def quantile(q: float) -> Quantile:
-    """For `statistic`: NumPy's default quantile, as fast as the median.
+    """For `statistic`: NumPy's default quantile, about as fast as the median.
 
     For two samples, two groups or pairs it is that of the first less that of the second. For one sample
     it is the quantile itself.

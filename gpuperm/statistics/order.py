@@ -34,7 +34,7 @@ def quantile_difference(sample: Sample, scheme: Relabellings, quantile: Quantile
     sides = [module_of(sample.values).full(ranking.order.shape, side, dtype=np.uint8) for side in (0, 1)]
     sizes = scheme.groups.sizes.tolist()
     ascending, scale, rounding = _scaled(ranking, sample, _reach(quantile, min(sizes), len(sample)))
-    first, second = (to_host(quantile.of(sample.take(np.flatnonzero(scheme.labels == g)).values)) for g in (0, 1))
+    value = _observed_difference(sample, scheme.labels, quantile)
     return Statistic(
         f"difference of {quantile.name}s",
         partial(
@@ -44,8 +44,8 @@ def quantile_difference(sample: Sample, scheme: Relabellings, quantile: Quantile
         rounding,
         _cost(len(sample), len(scale), scheme.layout.is_flat),
         scale=scale,
-        value=first - second,
-        estimate=first - second if len(scheme.layout.orbits) == 1 else _within_strata(sample, scheme, quantile),
+        value=value,
+        estimate=value if len(scheme.layout.orbits) == 1 else _within_strata(sample, scheme, quantile),
     )
 
 
@@ -54,13 +54,11 @@ def quantile_of_clusters(sample: Sample, scheme: ClusterLabels, quantile: Quanti
     ranking = Ranking.of(sample)
     ascending, scale, rounding = _scaled(ranking, sample, slice(None))
     clusters = beside(ranking.order, scheme.clusters.codes).take(ranking.order)
-    first, second = (to_host(quantile.of(sample.take(np.flatnonzero(scheme.labels.codes == g)).values)) for g in (0, 1))
+    value = _observed_difference(sample, scheme.labels.codes, quantile)
     score = partial(_difference_of_clusters, quantile, clusters, ascending)
     cost = Cost(6, 8) * clusters.size
     name = f"difference of {quantile.name}s"
-    return Statistic(
-        name, score, "anywhere", rounding, cost, scale=scale, value=first - second, estimate=first - second
-    )
+    return Statistic(name, score, "anywhere", rounding, cost, scale=scale, value=value, estimate=value)
 
 
 def paired_quantiles(pooled: Sample, scheme: Flips, quantile: Quantile) -> Statistic:
@@ -106,6 +104,11 @@ def kolmogorov_smirnov(sample: Sample, scheme: Relabellings, alternative: str = 
     return Statistic(
         name, score, "upper", Rounding(), _cost(len(sample), len(ranking.order), scheme.layout.is_flat), scale=scale
     )
+
+
+def _observed_difference(sample: Sample, labels: np.ndarray, quantile: Quantile) -> np.ndarray:
+    first, second = (to_host(quantile.of(sample.take(np.flatnonzero(labels == group)).values)) for group in (0, 1))
+    return first - second
 
 
 def _within_strata(sample: Sample, scheme: Relabellings, quantile: Quantile) -> np.ndarray:

@@ -40,7 +40,7 @@ class _Piece:
         key_bits = min(8 * dtype.itemsize - segment_bits - index_bits, index_bits + SPARE_BITS, MOST_KEY_BITS)
         own = slice(start % 64, start % 64 + segments.total)
         frame = np.full(32 * ceil_div(own.stop, 32), 256**dtype.itemsize - 1, dtype)
-        frame[own] = np.arange(segments.total) - segments.start_at
+        frame[own] = segments.place_at
         frame[own] |= segments.index_at.astype(dtype) << (key_bits + index_bits)
         return cls(
             start, segments.start_at + start, key_bits, index_bits, np.ascontiguousarray(frame.reshape(-1, 32).T)
