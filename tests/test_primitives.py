@@ -1,9 +1,12 @@
 """The key stream, and each back end's primitives against their definitions."""
 
 import math
+from unittest import mock
 
+import hypothesis
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -11,6 +14,7 @@ import gpuperm as gp
 from gpuperm.backends import Backend, bits, cuda, launch, open_backend
 from gpuperm.backends.arrays import to_host
 from gpuperm.backends.launchers import limbs, selection, sorting
+from gpuperm.backends.loops import networks
 from gpuperm.backends.loops import sorting as sorting_loops
 from gpuperm.backends.maps import Graph
 from gpuperm.backends.segments import Segments
@@ -70,6 +74,29 @@ def test_forced_key_ties_are_settled_from_later_bits(primitives, sizes, monkeypa
     monkeypatch.setattr(sorting_loops, "MOST_KEY_BITS", 3 if sum(sizes) < 1000 else 9)
     monkeypatch.setattr(launch, "OPTIONS", (*launch.OPTIONS, f"-DKEY_BITS={3 if sum(sizes) < 1000 else 9}"))
     assert_array_equal(to_host(primitives.argsort(STREAM, Segments.of(*sizes))), definition.argsort(STREAM, sizes))
+
+
+@hypothesis.given(
+    sizes=st.lists(st.integers(1, 20) | st.integers(1, 700), min_size=1, max_size=12),
+    count=st.integers(1, 19),
+    key_bits=st.sampled_from([5, 32]),
+    in_buckets=st.booleans(),
+)
+def test_both_of_the_cpus_sorts_serve_any_segments(sizes, count, key_bits, in_buckets):
+    stream, segments = Stream(sum(sizes), 3, count), Segments.of(*sizes)
+    with mock.patch.object(sorting_loops, "MOST_KEY_BITS", key_bits):
+        found = sorting_loops.argsort(Backend(), stream, segments, in_buckets=in_buckets)
+    assert_array_equal(found, Backend().argsort(stream, segments))
+
+
+def test_the_network_sorts_its_rows_and_touches_no_others():
+    rng = np.random.default_rng(0)
+    for size in [*range(140), 511, 513, 1030]:
+        words = rng.choice([0, 2**31, 2**32 - 1, *rng.integers(2**32, size=size)], (size + 5, 8)).astype(np.uint32)
+        expected = words.copy()
+        expected[3:-2].sort(axis=0)
+        networks.sort_columns(words.ravel(), 3, 3 + size)
+        assert_array_equal(words, expected)
 
 
 def test_more_resamples_than_the_grid_has_threads(primitives, monkeypatch):

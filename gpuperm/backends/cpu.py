@@ -24,6 +24,8 @@ LEAST_RUN = 5e4
 """What even the smallest run counts for, so that a long loop of them is compiled too."""
 FEW = 32
 """Fewer resamples than this do not repay a table of sums for each of many columns."""
+LONGEST_SORTED = 8192
+"""A longer segment is dealt into buckets before it is sorted, as are long rows of very few resamples."""
 LOOKED_UP_GROUPS = 5
 """From this many, looking up each row's own group beats a product for every group."""
 MANY = 512
@@ -38,6 +40,7 @@ class Cpu(Backend):
     """The primitives on a CPU. Numba is not imported until the process has had enough work to repay that."""
 
     whole_dtype = np.int8
+    sorted_together = 8
     work_so_far = 0.0
     """In this process."""
 
@@ -67,7 +70,9 @@ class Cpu(Backend):
         return values[..., low] if low == high else values[..., :high].max(axis=-1), values[..., high]
 
     def argsort(self, stream: Stream, segments: Segments) -> Array:
-        return self._run("argsort", stream, segments, wide=not Segments.of(segments.largest).fits_32_bits)
+        longest = segments.largest if stream.count > 2 else segments.total
+        in_buckets = longest > LONGEST_SORTED
+        return self._run("argsort", stream, segments, in_buckets=in_buckets)
 
     def select(self, stream: Stream, segments: Segments, wanted: np.ndarray) -> Array:
         return self._run("select", stream, segments, wanted)

@@ -29,7 +29,7 @@ class Examples:
         return arguments
 
     def argsort(self) -> tuple[object, ...]:
-        return STREAM, _segments(9000 if self.variant.get("wide") else 700)
+        return STREAM, _segments(9000 if any(self.variant.values()) else 700)
 
     def select(self) -> tuple[object, ...]:
         """A kernel's longest segment fills its threads' words. A loop's is long enough for either of its ways."""

@@ -47,6 +47,8 @@ class Backend:
     """Of labels' indicators and of signs, in matrix products."""
     sorted_values = 2**18
     """Permutations that are only summed are made about this many keys at a time."""
+    sorted_together = 1
+    """And a multiple of this many resamples at a time."""
     gathered_values = 2**17
     """A long gather is done about this many values at a time."""
 
@@ -240,10 +242,9 @@ class Backend:
 
     def sorted_sums(self, stream: Stream, segments: Segments, weights: Array, values: Array) -> Array:
         """`moved_sums` of the argsort, which need never be stored whole."""
-        parts = (stream.part(part) for part in in_parts(stream.count, segments.total, self.sorted_values))
-        return self.xp.concatenate(
-            [self.moved_sums(self.argsort(part, segments), weights, values) for part in parts], axis=1
-        )
+        parts = in_parts(stream.count, segments.total, self.sorted_values, self.sorted_together)
+        sums = [self.moved_sums(self.argsort(stream.part(part), segments), weights, values) for part in parts]
+        return self.xp.concatenate(sums, axis=1)
 
     def drawn_sums(self, stream: Stream, segments: Segments, values: Array) -> Array:
         """(columns, resamples): sums of (columns, positions) values, redrawn within segments."""
@@ -394,9 +395,9 @@ class Backend:
         return self.adopt(maps.extremes([maps.tfce(own, graph, *powers) for own in maps.heights_of(scores, scaling)]))
 
 
-def in_parts(count: int, size: int, at_once: int = PLAIN_VALUES) -> Iterator[slice]:
+def in_parts(count: int, size: int, at_once: int = PLAIN_VALUES, multiple: int = 1) -> Iterator[slice]:
     """Equal runs of resamples of this size, with about so many values in each."""
-    step = ceil_div(count, ceil_div(count, ceil_div(at_once, size)))
+    step = multiple * ceil_div(count, multiple * ceil_div(count, ceil_div(at_once, size)))
     return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 

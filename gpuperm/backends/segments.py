@@ -50,17 +50,6 @@ class Segments:
         return self.sizes.astype(np.uint32).repeat(self.sizes)
 
     @cached_property
-    def place_bits(self) -> tuple[int, int]:
-        """The bits that number the segments, and those that number the positions of the largest."""
-        return (len(self) - 1).bit_length(), max(self.largest - 1, 1).bit_length()
-
-    @property
-    def fits_32_bits(self) -> bool:
-        """Whether those leave room for so much of a key that fewer than one in 64 ties with another."""
-        segment_bits, index_bits = self.place_bits
-        return segment_bits + 2 * index_bits + 6 <= 32
-
-    @cached_property
     def words(self) -> np.ndarray:
         """How many 64-position words each segment touches."""
         return (self.bounds[1:] - 1) // 64 - self.bounds[:-1] // 64 + 1

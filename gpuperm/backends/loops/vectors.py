@@ -1,28 +1,40 @@
-"""Short vectors of floats inside loops, where Numba would not find them by itself, and formulas of them.
+"""Short vectors inside loops, where Numba would not find them by itself, and formulas of them.
 
 Widths must be constants. Arrays must be contiguous, and places count from their first element.
 """
 
 import ast
+import operator
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gpuperm.backends.loops.common import intrinsic
 
 FLOAT = ir.DoubleType()
 INDEX = ir.IntType(32)
+ON_INTEGERS = {
+    operator.add: "add",
+    operator.mul: "mul",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.xor: "xor",
+    operator.lshift: "shl",
+    operator.rshift: "lshr",
+}
+"""The operators of unsigned vectors, as LLVM names them. A number on the right stands for a vector of it."""
 
 
 class Vector(numba.types.Type):
-    """Numba's type for so many floats in registers."""
+    """Numba's type for so many numbers in registers."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, element: Any = numba.float64) -> None:
         self.width = width
-        super().__init__(f"Vector({width})")
+        self.element = element
+        super().__init__(f"Vector({width}, {element})")
 
 
 @register_model(Vector)
@@ -30,31 +42,31 @@ class _VectorModel(models.PrimitiveModel):
     """How it is held."""
 
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(FLOAT, kind.width))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), kind.width))
 
 
 @intrinsic(prefer_literal=True)
 def load(context: Any, width: Any, array: Any, place: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.VectorType(FLOAT, width.literal_value)
+        kind = context.get_value_type(signature.return_type)
         return _load(builder, kind, _data(context, builder, array, arguments[1]), arguments[2])
 
-    return Vector(width.literal_value)(width, array, numba.intp), build
+    return Vector(width.literal_value, array.dtype)(width, array, numba.intp), build
 
 
 @intrinsic(prefer_literal=True)
 def repeated(context: Any, width: Any, value: Any) -> Any:
-    kind = ir.VectorType(FLOAT, width.literal_value)
-    return Vector(kind.count)(width, numba.float64), lambda context, builder, signature, arguments: _spread(
-        builder, kind, arguments[1]
-    )
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _spread(builder, context.get_value_type(signature.return_type), arguments[1])
+
+    return Vector(width.literal_value, value)(width, value), build
 
 
 @intrinsic
 def store(context: Any, array: Any, place: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, at, stored = arguments
-        builder.store(stored, _address(builder, stored.type, _data(context, builder, array, values), at), align=8)
+        builder.store(stored, _address(builder, stored.type, _data(context, builder, array, values), at), align=4)
 
     return numba.void(array, numba.intp, vector), build
 
@@ -62,6 +74,54 @@ def store(context: Any, array: Any, place: Any, vector: Any) -> Any:
 @intrinsic
 def add(context: Any, first: Any, second: Any) -> Any:
     return first(first, second), lambda context, builder, signature, arguments: builder.fadd(*arguments)
+
+
+@intrinsic
+def low_halves(context: Any, words: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(arguments[0], context.get_value_type(signature.return_type))
+
+    return Vector(words.width, numba.uint32)(words), build
+
+
+@intrinsic
+def in_order(context: Any, first: Any, second: Any) -> Any:
+    """The lesser and the greater of each pair of unsigned integers."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_less = builder.icmp_unsigned("<", *arguments)
+        pair = [builder.select(is_less, *arguments), builder.select(is_less, *arguments[::-1])]
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return numba.types.UniTuple(first, 2)(first, second), build
+
+
+@intrinsic
+def any_at_most(context: Any, vector: Any, limit: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, most = arguments
+        flags = builder.icmp_unsigned("<=", values, _spread(builder, values.type, most))
+        return cgutils.is_true(builder, builder.bitcast(flags, ir.IntType(vector.width)))
+
+    return numba.boolean(vector, vector.element), build
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def _(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) else None
+
+    @lower_builtin(operation, Vector, numba.types.Any)
+    def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = arguments
+        vector, other = signature.args
+        if other != vector:
+            right = _spread(builder, left.type, context.cast(builder, right, other, vector.element))
+        return getattr(builder, instruction)(left, right)
+
+
+for operation, instruction in ON_INTEGERS.items():
+    _define(operation, instruction)
 
 
 @intrinsic(prefer_literal=True)
@@ -119,7 +179,7 @@ def _address(builder: Any, kind: Any, data: Any, place: Any) -> Any:
 
 
 def _load(builder: Any, kind: Any, data: Any, place: Any) -> Any:
-    return builder.load(_address(builder, kind, data, place), align=8)
+    return builder.load(_address(builder, kind, data, place), align=4)
 
 
 def _repeated(builder: Any, kind: Any, data: Any, place: Any) -> Any:
