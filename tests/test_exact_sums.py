@@ -14,6 +14,7 @@ from scipy import stats
 import gpuperm as gp
 from gpuperm.arrangements.scheme import Cost
 from gpuperm.engine.sums import halves, shifts
+from gpuperm.engine.sums.subsets import Stratum
 from gpuperm.pipeline import exact
 
 RNG = np.random.default_rng(0)
@@ -79,6 +80,25 @@ def test_counts_of_any_size_keep_their_far_tails():
     ) == approx(1)
     matched = gp.group_test(np.tile([1, 0], 200), np.tile([0, 1], 200), design=gp.strata(np.arange(400) // 2), **run)
     assert matched.pvalue * 2.0**200 == approx(1)
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=150), st.none() | st.floats(0, 1))
+def test_every_chance_is_a_whole_number_of_subsets(values, share):
+    chosen = None if share is None else 1 + round(share * (len(values) - 2))
+    counts = np.zeros((len(values) + 1, sum(values) + 1), dtype=object)
+    counts[0, 0] = 1
+    for value in values:
+        counts[1:] = counts[1:] + np.roll(counts[:-1], value, axis=1)
+    expected = np.trim_zeros(counts.sum(axis=0) if chosen is None else counts[chosen], "b")
+    found = shifts.distribution([Stratum(np.array(values), chosen)])
+    np.testing.assert_allclose(found, (expected / expected.sum()).astype(float), rtol=1e-12)
+
+
+def test_the_most_extreme_arrangement_keeps_its_digits():
+    run = {"alternative": "greater", "n_resamples": math.inf}
+    assert gp.paired_test(np.arange(1, 901), statistic="rank", **run).pvalue * 2.0**900 == approx(1)
+    x, y = np.arange(900).reshape(2, -1) // 150
+    assert gp.two_sample_test(y, x, statistic="mean", **run).pvalue * math.comb(900, 450) == approx(1)
 
 
 def test_values_off_any_grid_meet_in_the_middle():

@@ -5,6 +5,7 @@ Chances are only ever multiplied and added, so the far tails keep their digits. 
 
 from collections.abc import Iterator
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -16,7 +17,7 @@ ADDITION = 0.4
 CALL = 1500
 """Nanoseconds for each entry of a shifted row, and for each such row."""
 
-RESCALED_BELOW = 1e-50
+RESCALED_BELOW = 1e-20
 
 
 def distribution(strata: list[Stratum]) -> np.ndarray:
@@ -31,7 +32,7 @@ def cost(strata: list[Stratum]) -> Cost:
         values, counts = np.unique(stratum.values, return_counts=True)
         if stratum.chosen is None:
             tops = (values * counts.astype(float)).cumsum()
-            own = Cost(((counts + 2) * (CALL + ADDITION * (tops - values * counts))).sum(), 16 * tops[-1])
+            own = Cost(((counts + 2) * (CALL + ADDITION * (tops - values * counts) / 2)).sum(), 16 * tops[-1])
         else:
             own = _Subsets(stratum).cost()
         width = float(np.sort(stratum.values)[::-1][: stratum.chosen].sum()) + 1
@@ -41,29 +42,38 @@ def cost(strata: list[Stratum]) -> Cost:
 
 
 def _of_stratum(stratum: Stratum) -> np.ndarray:
-    if stratum.chosen is not None:
-        return _Subsets(stratum).distribution()
-    chances = np.ones(1)
-    for value, count in zip(*np.unique(stratum.values[stratum.values > 0], return_counts=True), strict=True):
-        longer = np.zeros(len(chances) + value * count)
-        for copies, weight in _fair_binomial(count):
-            scipy.linalg.blas.daxpy(chances, longer, a=weight, offy=copies * value)
-        chances = longer
-    return chances
+    return _with_any_subset(stratum.values) if stratum.chosen is None else _Subsets(stratum).distribution()
 
 
-@lru_cache(16)
-def _fair_binomial(count: int) -> list[tuple[int, float]]:
-    """Each number of heads that has any chance, with that chance."""
-    heads = np.arange(count)
-    chances = _from_ratios(((count - heads) / (heads + 1))[None])[0]
-    return [(int(own), chances[own]) for own in np.flatnonzero(chances)]
+def _with_any_subset(whole: np.ndarray) -> np.ndarray:
+    """The chances are symmetric after every value, so only their lower half is worked out."""
+    values, counts = np.unique(whole[whole > 0], return_counts=True)
+    chances = np.zeros(whole.sum() + 1)
+    chances[0] = 1
+    top = 0
+    for value, count, (own, fewest, weights) in zip(values.tolist(), counts.tolist(), _steps(counts, 0.5), strict=True):
+        half = (top + value * count) // 2 + 1
+        _mirror(chances, top, min(half, top + 1))
+        before = chances[: min(half, top + 1)].copy()
+        if own != 1:
+            chances[:half] *= own
+        for start, weight in zip(range(fewest * value, half, value), weights, strict=False):
+            scipy.linalg.blas.daxpy(before, chances, min(len(before), half - start), weight, offy=start)
+        top += value * count
+    _mirror(chances, top, top + 1)
+    return np.asarray(chances / chances.sum())
+
+
+def _mirror(chances: np.ndarray, top: int, stop: int) -> None:
+    """Fills in the chances of sums from above half of `top` up to `stop`."""
+    chances[top // 2 + 1 : stop] = chances[top - stop + 1 : top - top // 2][::-1]
 
 
 class _Subsets:
     """Takes in the values from the least up, with all copies of one at once.
 
-    Row j is the distribution of the sum of j of those seen so far, counted from the least that j can sum to.
+    Each value joins by chance, apart from the others. Given their number, all subsets are then equally likely.
+    Row j has the chances that j have joined, by their sum, counted from the least that j can sum to.
     """
 
     def __init__(self, stratum: Stratum) -> None:
@@ -73,78 +83,82 @@ class _Subsets:
         self.chosen = min(stratum.chosen, self.size - stratum.chosen)
         self.values, self.counts = np.unique(stratum.values, return_counts=True)
         self.least = np.r_[0, np.sort(stratum.values).cumsum()]
+        seen = self.counts.cumsum()
+        self.before = seen - self.counts
+        """The number of values below each."""
+        self.first_rows = np.maximum(self.chosen - (self.size - seen), 0)
+        self.last_rows = np.minimum(self.chosen, seen)
+        """The rows that still matter once each value is in."""
+        rows = np.arange(self.chosen + 1)
+        last_seen = seen[np.searchsorted(self.first_rows, rows, side="right").clip(min=1) - 1]
+        self.room = self._widths(np.maximum(last_seen, rows), rows)
 
-    def _stages(self) -> Iterator[tuple[int, int, int, np.ndarray]]:
-        """For each value: it, its copies, the number seen before them, and the rows that still matter after them."""
-        for value, count, seen in zip(self.values, self.counts, self.counts.cumsum(), strict=True):
-            rows = np.arange(max(self.chosen - (self.size - seen), 0), min(self.chosen, seen) + 1)
-            yield int(value), int(count), int(seen - count), rows
-
-    def _widths(self, seen: int, rows: np.ndarray) -> np.ndarray:
+    def _widths(self, seen: int | np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self.least[seen] - self.least[seen - rows] - self.least[rows] + 1)
 
     def cost(self) -> Cost:
-        # With too many stages even to plan, all are taken to be like the middle one.
-        if len(self.values) * self.chosen > 1e8:
-            width = float(self._widths(self.size // 2, np.array(self.chosen // 2)))
-            return Cost((CALL + ADDITION * width) * self.chosen * self.size / 2, 16 * width * self.chosen)
-        nanoseconds = 0.0
-        room = np.zeros(self.chosen + 1)
-        for _, count, seen, rows in self._stages():
-            room[rows] = self._widths(seen + count, rows)
-            sources = np.minimum(rows, seen) - np.maximum(rows - count, 0) + 1
-            nanoseconds += sources @ (CALL + ADDITION * self._widths(seen, np.minimum(rows, seen) * 3 // 4))
-        return Cost(nanoseconds, 8 * room.sum())
+        """From a few rows, spread over those that matter for each value."""
+        n_rows = self.last_rows - self.first_rows + 1
+        rows = self.first_rows + (np.arange(1, 16, 2)[:, None] * n_rows) // 16
+        last_sources = np.minimum(rows, self.before)
+        n_sources = np.minimum(rows - 1, self.before) - np.maximum(rows - self.counts, 0) + 1
+        each = n_sources * (CALL + ADDITION * self._widths(self.before, last_sources * 3 // 4))
+        return Cost(each.mean(axis=0) @ n_rows, 8 * self.room.sum(dtype=float))
 
     def distribution(self) -> np.ndarray:
-        room = np.ones(self.chosen + 1, dtype=np.int64)
-        for _, count, seen, rows in self._stages():
-            room[rows] = self._widths(seen + count, rows)
-        chances = [np.zeros(width) for width in room]
+        chances = [np.zeros(width) for width in self.room.tolist()]
         chances[0][0] = 1
-        scales = [1.0] * len(room)
-        """A row's chances are its entries times this, which spares a pass over it at each stage."""
         least = self.least.tolist()
         add = scipy.linalg.blas.daxpy
+        stages = np.c_[self.values, self.before, self.first_rows, self.last_rows].tolist()
+        steps = _steps(self.counts, self.chosen / self.size)
+        for (value, before, first, last), (own, fewest, weights) in zip(stages, steps, strict=True):
+            most = fewest + len(weights) - 1
+            for row in range(last, first - 1, -1):  # downwards, so that its sources are still as they were
+                if own != 1:
+                    chances[row] *= own
+                for copies in range(max(row - before, fewest), min(row, most) + 1):
+                    source = row - copies
+                    width = least[before] - least[before - source] - least[source] + 1
+                    start = least[source] + copies * value - least[row]
+                    add(chances[source], chances[row], width, weights[copies - fewest], 0, 1, start)
 
-        for value, count, seen, rows in self._stages():
-            widths = self._widths(seen, np.arange(min(seen, self.chosen) + 1)).tolist()
-            for row, fewest, weights in _shares(count, seen, rows):
-                own = chances[row]
-                scales[row] *= 0 if fewest else weights[0]
-                if scales[row] < RESCALED_BELOW:
-                    own *= scales[row]
-                    scales[row] = 1.0
-                for copies, weight in enumerate(weights, start=fewest):
-                    if copies and weight:
-                        source = row - copies
-                        start = least[source] + copies * value - least[row]
-                        add(chances[source], own, widths[source], weight * scales[source] / scales[row], offy=start)
-
-        found = chances[-1] * scales[-1]
-        first = least[self.chosen]
+        found = chances[-1] / chances[-1].sum()
+        lowest = least[self.chosen]
         if self.is_complement:
-            return np.r_[np.zeros(least[-1] - first - len(found) + 1), found[::-1]]
-        return np.r_[np.zeros(first), found]
+            return np.r_[np.zeros(least[-1] - lowest - len(found) + 1), found[::-1]]
+        return np.r_[np.zeros(lowest), found]
 
 
-def _shares(count: int, seen: int, rows: np.ndarray) -> Iterator[tuple[int, int, list[float]]]:
-    """From the last row down: the fewest new copies in a subset of its size, and the chances of that many and more."""
-    step = max(2**18 // (min(count, seen) + 1), 1)
-    for stop in range(len(rows), 0, -step):
-        sizes = rows[max(stop - step, 0) : stop][::-1, None]
-        fewest = np.maximum(sizes - seen, 0)
-        copies = fewest + np.arange(min(count, seen), dtype=float)
-        ratios = (
-            (count - copies).clip(min=0) * (sizes - copies).clip(min=0) / (copies + 1) / (seen - sizes + copies + 1)
-        )
-        yield from zip(sizes[:, 0].tolist(), fewest[:, 0].tolist(), _from_ratios(ratios).tolist(), strict=True)
+class _Step(NamedTuple):
+    """How the copies of one value change the chances so far."""
+
+    own: float
+    """Multiplies them, for the case that no copy joins."""
+    fewest: int
+    weights: list[float]
+    """Of their shifts, by the `fewest` copies and by each number above that."""
 
 
-def _from_ratios(ratios: np.ndarray) -> np.ndarray:
-    """Distributions, given each chance's falling ratio to the one before. They are built outwards from the mode."""
-    ones = np.ones((len(ratios), 1))
-    after = np.c_[ones, ratios.clip(max=1)].cumprod(axis=1)
-    before = np.c_[1 / ratios.clip(min=1), ones][:, ::-1].cumprod(axis=1)[:, ::-1]
-    chances = before * after
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+def _steps(counts: np.ndarray, share: float) -> Iterator[_Step]:
+    """Chances are held over a common scale, so that `own` is 1, and spares a pass over them, until they grow large."""
+    scale = 1.0
+    for count in counts.tolist():
+        none, fewest, chances = _binomial(count, share)
+        if scale * none < RESCALED_BELOW:
+            yield _Step(scale * none, fewest, [scale * chance for chance in chances])
+            scale = 1.0
+        else:
+            yield _Step(1, fewest, [chance / none for chance in chances])
+            scale *= none
+
+
+@lru_cache(16)
+def _binomial(count: int, share: float) -> _Step:
+    """Built outwards from the mode, by each chance's ratio to the one before."""
+    copies = np.arange(count)
+    ratios = (count - copies) / (copies + 1) * share / (1 - share)
+    chances = np.r_[1 / ratios.clip(min=1), 1][::-1].cumprod()[::-1] * np.r_[1, ratios.clip(max=1)].cumprod()
+    chances /= chances.sum()
+    possible = np.flatnonzero(chances[1:]) + 1
+    return _Step(float(chances[0]), int(possible[0]), chances[possible].tolist())
