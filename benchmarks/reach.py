@@ -51,9 +51,14 @@ def fdr():
 def exact(name, x, y, statistic, coin_test, scipy=None):
     frame = {"y": np.r_[x, y], "g": peers.named(np.arange(len(x) + len(y)) < len(x))}
     rivals = [peers.in_r("coin", "coin", frame, [f'pvalue({coin_test}(y ~ g, d, distribution = "exact"))'])]
-    rivals += (
-        [Peer("SciPy, which has this size's null in a cache", [lambda b: scipy(x, y, method="exact")])] if scipy else []
-    )
+    if scipy:
+        kept = partial(scipy, x, y, method="exact")
+
+        def afresh(count):
+            scipy(x[:1], y[:1], method="exact")  # SciPy keeps the null of the last size that it saw
+            return kept()
+
+        rivals += [Peer("SciPy", [afresh]), Peer("SciPy again at one size, from its cache", [lambda b: kept()])]
     return Case(name, 1, lambda b: gp.two_sample_test(x, y, statistic=statistic, n_resamples=inf), rivals)
 
 
