@@ -83,9 +83,12 @@ def _balances(ranks: np.ndarray, scheme: ClusterLabels) -> np.ndarray:
     """[c, d]: the pairs of rows in which cluster c has the larger y, less those in which d has."""
     clusters = scheme.clusters
     above = np.empty((len(clusters), len(clusters)))
+    ascending = np.sort(ranks)
+    codes = clusters.codes[ranks.argsort()]
     for cluster in range(len(clusters)):
-        below = np.searchsorted(np.sort(ranks[clusters.codes == cluster]), ranks)
-        above[:, cluster] = np.bincount(clusters.codes, below)
+        passed = np.searchsorted(ascending, ascending[codes == cluster], side="right")
+        below = np.arange(len(passed) + 1.0).repeat(np.diff(passed, prepend=0, append=len(ranks)))
+        above[:, cluster] = np.bincount(codes, below)
     return above - above.T
 
 

@@ -62,15 +62,20 @@ class _Sandwich:
         def along(direction: Array) -> Array:
             return direction.reshape(len(direction), -1).dot(coordinates.reshape(-1, coordinates.shape[2]))
 
+        def overlap(first: Array, second: Array) -> Array:
+            depth = first.shape[2]
+            return batch.backend.row_dots(first.reshape(-1, depth), second.reshape(-1, depth)).reshape(len(first), -1)
+
         # A cluster's score is its product with a direction, less the effects times their overlaps with that.
         effects = [along(direction) for direction in directions]
-        overlaps = [[(first * second).sum(axis=2) for second in directions] for first in directions]
+        overlaps = [[overlap(first, second) for second in directions] for first in directions]
         variance = self._squared_products(batch, directions, overlaps)
-        for effect, own in zip(effects, overlaps, strict=True):
+        joined = [xp.hstack(own) for own in overlaps]
+        for effect, own, own_joined in zip(effects, overlaps, joined, strict=True):
             crossed = along(sum(h[:, :, None] * direction for h, direction in zip(own, directions, strict=True)))
             fitted = sum(
-                other * batch.backend.row_dots(xp.hstack(own), xp.hstack(theirs))[:, None]
-                for other, theirs in zip(effects, overlaps, strict=True)
+                other * batch.backend.row_dots(own_joined, theirs)[:, None]
+                for other, theirs in zip(effects, joined, strict=True)
             )
             variance += effect * (fitted - 2 * crossed)
         explained = sum(effect * effect for effect in effects) if self.x.model.slope is None else effects[0]

@@ -5,6 +5,8 @@ It is the robust F of a linear model, with the Gower-centred matrix in place of 
 
 from functools import partial
 
+import numpy as np
+
 from gpuperm.arrangements.cluster_labels import ClusterLabelled, ClusterLabels
 from gpuperm.arrangements.relabellings import Relabelled, Relabellings
 from gpuperm.arrangements.scheme import Cost
@@ -37,11 +39,12 @@ def robust_f(distances: Distances, scheme: Relabellings | ClusterLabels) -> Stat
         to_floor = pooling((means - means.mean() / 2)[:, None], scheme.groups).item()  # the Gower matrix's diagonal
         return permanova.from_within(NAME, distances, scheme, variance_weights(scheme.groups.sizes), to_floor)
     strata = scheme.layout.orbits
-    sandwich = Sandwich(Model(dummies(scheme.labels), None, Intercepts(strata), as_several=True))
+    indicators = dummies(scheme.labels)
+    sandwich = Sandwich(Model(indicators, None, Intercepts(strata), as_several=True))
     gower = _gower(distances, strata)
     diagonal = gower.diagonal().copy()
-    sums = partial(_row_sums, gower, diagonal, sandwich)
-    cost = scheme.moves.cost + Cost(FORM * 2 * gower.size, 32 * len(gower)) * sandwich.tested
+    sums = partial(_row_sums, gower, diagonal, sandwich.weights[0], _against_groups(sandwich, indicators.values))
+    cost = scheme.moves.cost + Cost(FORM * gower.size, 32 * len(gower)) * (len(scheme.groups) - 1)
     return permanova.statistic(
         NAME, sums, distances, scheme, cost, sandwich.pooling(diagonal[:, None]).item(), float(diagonal.sum())
     )
@@ -70,20 +73,34 @@ def _gower(distances: Distances, strata: Partition) -> Array:
     squares = distances.matrix**2
     total = float(squares.sum()) / (2 * len(squares))
     squares *= -0.5 / total if total else 0
-    return strata.centre(strata.centre(squares).T)
+    return module_of(squares).ascontiguousarray(strata.centre(strata.centre(squares).T))
 
 
-def _row_sums(gower: Array, diagonal: Array, sandwich: Sandwich, batch: Relabelled) -> Array:
+def _against_groups(sandwich: Sandwich, indicators: np.ndarray) -> np.ndarray:
+    """[directions or partners, group, row]: `projections`, for products with indicators in place of directions.
+
+    The directions are combinations of the groups' indicators, centred within strata as the Gower matrix already is.
+    """
+    directions, _ = halves = np.split(sandwich.projections, 2)
+    combinations = np.linalg.pinv(directions @ indicators)
+    return np.array([combinations @ half for half in halves])
+
+
+def _row_sums(gower: Array, diagonal: Array, weights: np.ndarray, against: np.ndarray, batch: Relabelled) -> Array:
     backend = batch.backend
     constant = backend.constant
     inverse = batch.inverse()
-    directions, partners = (half.take(inverse, axis=1) for half in backend.xp.split(constant(sandwich.projections), 2))
-    products = directions.reshape(-1, len(gower)).dot(constant(gower))
+    n_groups = against.shape[1]
+    labels = constant(batch.scheme.labels).take(inverse)
+    members = labels == backend.xp.arange(n_groups, dtype=labels.dtype)[:, None, None]
+    products = backend.whole_product(members.astype(backend.whole_dtype).reshape(-1, len(gower)), constant(gower))
 
-    def total(moved: Array) -> Array:
-        return backend.row_dots(products, moved.reshape(products.shape)).reshape(sandwich.tested, -1).sum(axis=0)
+    def total(own: Array) -> Array:
+        moved = own.take(inverse, axis=1).reshape(products.shape)
+        return backend.row_dots(products, moved).reshape(n_groups, -1).sum(axis=0)
 
-    variance = constant(sandwich.weights)[0].take(inverse).dot(constant(diagonal)) + total(partners)
+    directions, partners = constant(against)
+    variance = constant(weights).take(inverse).dot(constant(diagonal)) + total(partners)
     return backend.xp.stack([total(directions), variance])[:, :, None]
 
 
