@@ -142,3 +142,20 @@ def test_untied_ranks_share_one_distribution(monkeypatch):
     result = gp.two_sample_test(x, y, statistic="rank", n_resamples=math.inf, adjust="fdr-bh")
     assert result.pvalue == approx(stats.mannwhitneyu(x, y, method="exact").pvalue)
     assert len(calls) == 1
+
+
+def test_a_tie_in_one_outcome_does_not_make_the_others_costly():
+    x, y = RNG.normal(size=(2, 60, 600))
+    x[1, 1] = x[0, 1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exact, "MAX_EXACT_SECONDS", 0.5)
+        result = gp.two_sample_test(x, y, statistic="rank", n_resamples=math.inf, adjust="fdr-bh")
+    assert result.pvalue[2:] == approx(stats.mannwhitneyu(x, y, method="exact").pvalue[2:])
+
+
+def test_a_tail_keeps_its_digits_down_to_the_least_float():
+    d = np.r_[np.ones(66), np.where(np.arange(1500) < 1402, 3, -3)]
+    at_least = np.cumsum([math.comb(1500, threes) for threes in range(1501)], dtype=object)[::-1]
+    count = sum(math.comb(66, ones) * at_least[1402 + math.ceil((66 - ones) / 3)] for ones in range(67))
+    result = gp.paired_test(d, statistic="mean", alternative="greater", n_resamples=math.inf)
+    assert result.pvalue / (count / 2**1566) == approx(1)

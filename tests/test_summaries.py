@@ -1,6 +1,9 @@
 """`of_means` and `quantile` give what their plain functions give."""
 
+import operator
+from fractions import Fraction
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -164,3 +167,27 @@ def test_a_far_outlier_leaves_the_other_sample_its_digits(backend, test):
         x, Y[:7], statistic=difference(lambda sample, axis: np.divide(*sample.mean(axis).T)), backend="numpy", **RUN
     )
     assert_allclose(result.null_distribution, expected.null_distribution)
+
+
+@pytest.mark.parametrize("test", [gp.two_sample_test, gp.paired_test])
+@pytest.mark.parametrize(("n_large", "factor"), [(1, 1e4), (1, 1e7), (1, 1e40), (4, 1e16)])
+def test_large_values_cost_the_others_no_digits(backend, test, n_large, factor):
+    def difference_of(rows, first):
+        ratios = (sum(rows[own, 0]) / sum(rows[own, 1]) for own in (first, ~first))
+        return operator.sub(*ratios)
+
+    firsts = np.array(list(product([True, False], repeat=8)))
+    firsts = firsts[firsts.sum(axis=1) == 4 if test is gp.two_sample_test else (firsts[:, :4] ^ firsts[:, 4:]).all(1)]
+    for seed in range(6):
+        values = np.random.default_rng(seed).gamma(3, size=(8, 2))
+        values[:n_large, 1] *= factor
+        null = np.array([float(difference_of(np.vectorize(Fraction)(values), first)) for first in firsts])
+        result = test(values[:4], values[4:], statistic=gp.of_means(np.divide), alternative="less")
+        assert result.statistic == approx(null[0], rel=1e-13)
+        assert result.pvalue == approx(np.mean(null <= null[0]))
+
+
+def test_decimals_cancel_beside_an_outlier():
+    x, y = np.c_[[0.3, -0.1, -0.2], [1, 1, 1]], np.c_[[1, 2, 3], [1e9, 1, 1]]
+    result = gp.two_sample_test(x, y, statistic=gp.of_means(lambda a, b: np.sqrt(abs(a)) / b))
+    assert result.statistic == approx(-(2**0.5) * 3 / (1e9 + 2), rel=1e-12, abs=0)

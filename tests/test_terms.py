@@ -418,6 +418,31 @@ def test_expressions_see_the_rows_that_are_missing(expression, method):
     )
 
 
+@pytest.mark.parametrize(
+    "expression",
+    ["I(x > np.median(x))", "np.clip(x, *np.percentile(x, [20, 80]))", "I(x.gt(x.mean()))", "np.greater(x, x.median())"],
+)
+def test_other_expressions_give_what_the_complete_rows_give(expression):
+    data = DATA.assign(x=DATA.x.mask(DATA.index % 4 == 2))
+    run = partial(gp.anova, f"y ~ {expression}", **QUICK)
+    assert_allclose(run(data, nan_policy="omit").to_frame(), run(data.dropna()).to_frame())
+    with pytest.raises(ValueError, match="missing"):
+        run(data)
+
+
+@pytest.mark.parametrize("expression", ["I(x.shift(1) > 0)", "I(z.fillna(0) > x)", "np.sign(x.diff().gt(0) * 1)"])
+def test_an_expression_that_could_hide_a_gap_is_refused(expression):
+    with pytest.raises(ValueError, match="where x is missing"):
+        gp.anova(f"y ~ {expression}", DATA.assign(x=DATA.x.mask(DATA.index == 2)), nan_policy="omit")
+
+
+def test_labels_may_be_made_by_any_expression():
+    k = pd.Series(np.arange(N) % 3 + 1)
+    expected = gp.anova("y ~ C(k)", DATA.assign(k=k), **QUICK).to_frame()
+    for expression, column in {"k ** -1": k, "k ** 2": k * 2**32, "k.fillna(1)": k.mask(k == 1)}.items():
+        assert_allclose(gp.anova(f"y ~ C({expression})", DATA.assign(k=column), **QUICK).to_frame(), expected)
+
+
 def test_long_whole_numbers_stay_distinct_labels():
     assert gp.anova("y ~ C(n)", DATA.assign(n=2**60 + np.arange(N) % 4), **QUICK).to_frame().df.item() == 3
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -23,13 +22,22 @@ _NAME = re.compile(
 )
 """A name that an expression may read from the frame: not text, a function, an attribute or a keyword argument."""
 
-_COMPARISON = re.compile(r"[<>]|[=!]=|\bisin\b")
+_CALL = re.compile(r"(\w+)\s*\(")
+_COMPARISON = re.compile(r"[<>]|[=!]=")
+_LABELS_AS_THEY_ARE = re.compile(r"C\(\s*(`[^`]+`|Q\([^()]+\)|\w+)\s*[,)]")
+
+_ABOUT_GAPS = {"fillna", "ffill", "bfill", "interpolate", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
+_ACROSS_ROWS = {"lag", "shift", "diff", "pct_change", "roll", "rolling", "ewm", "gradient", "convolve"}
+"""Calls of either kind need the incomplete rows too."""
+_KEEPING_GAPS = {"I", "Q", "lag", "shift", "diff", "pct_change", "roll", "fillna", "log", "exp", "sqrt", "abs"}
+"""Calls that never make a value of a missing one unasked, as a comparison does."""
 
 
 def evaluate(factor: Any, columns: Mapping[Any, Any], name: str) -> tuple[Column, bool]:
     """The expression's numbers or labels, and whether it is a comparison's True and False."""
     data, index = _frame_for(factor.expr, columns)
-    matrix, rows = _on_usable_rows(factor, data, name)
+    rows = _usable_rows(factor.expr, data, name)
+    matrix = _matrix(factor, data[rows], name)
     if contrasts := matrix.model_spec.factor_contrasts.get(factor):
         indicators = matrix.to_numpy()
         levels = np.array(contrasts.levels, object)
@@ -39,8 +47,6 @@ def evaluate(factor: Any, columns: Mapping[Any, Any], name: str) -> tuple[Column
 
     numbers = np.full((len(data), matrix.shape[1]), np.nan)
     numbers[rows] = matrix.to_numpy(float)
-    if _COMPARISON.search(factor.expr):  # which is False for a missing value, and not missing
-        numbers[data.isna().any(axis=1)] = np.nan
     column = replace(read_numbers(numbers, factor.expr, max_ndim=min(matrix.shape[1], 2)), index=index)
     # formulaic turns True and False into whole numbers, and all else that it is given is floats.
     is_whole = matrix.shape[1] == 1 and matrix.to_numpy().dtype.kind in "bi"
@@ -55,7 +61,7 @@ def _frame_for(expression: str, columns: Mapping[Any, Any]) -> tuple[Any, Any]:
     used = {own: columns[own] for own in names if own in columns} or dict(islice(columns.items(), 1))
     places = [Column(str(own), np.arange(len(data)), index=frames.row_labels(data)) for own, data in used.items()]
     aligned = zip(used.items(), in_one_order(places), strict=True)
-    as_labels = expression.startswith("C(")
+    as_labels = bool(_LABELS_AS_THEY_ARE.match(expression))
     data = {own: _values(column, own, as_labels)[place.values] for (own, column), place in aligned}
     return pd.DataFrame(data), next((place.index for place in places if place.index is not None), None)
 
@@ -75,15 +81,19 @@ def _values(column: Any, name: str, as_labels: bool) -> Any:
     return numbers.astype(float)
 
 
-def _on_usable_rows(factor: Any, data: Any, name: str) -> tuple[Any, np.ndarray]:
-    """On all rows, as a lag needs. If a missing value spoils them all, as it does scale(x), on the complete ones."""
+def _usable_rows(expression: str, data: Any, name: str) -> np.ndarray:
+    """The complete ones, since a missing value spoils a median and is False in a comparison. A lag needs them all."""
     complete = data.notna().all(axis=1).to_numpy()
-    if not complete.all():
-        with suppress(ValueError):
-            matrix = _matrix(factor, data, name)
-            if matrix.notna().any(axis=None) and not matrix.model_spec.factor_contrasts:
-                return matrix, np.ones(len(data), dtype=bool)
-    return _matrix(factor, data[complete], name), complete
+    calls = set(_CALL.findall(expression))
+    if complete.all() or not calls & (_ABOUT_GAPS | _ACROSS_ROWS):
+        return complete
+    handles_its_gaps = data.shape[1] == 1 and not calls & _ACROSS_ROWS
+    if handles_its_gaps or (calls <= _KEEPING_GAPS and not _COMPARISON.search(expression)):
+        return np.ones(len(data), dtype=bool)
+    raise ValueError(
+        f"formula's {expression} needs the rows where {data.columns[data.isna().any()][0]} is missing, "
+        f"and could turn those gaps into values. Work it out as a column of {name} first."
+    )
 
 
 def _matrix(factor: Any, data: Any, name: str) -> Any:

@@ -112,18 +112,17 @@ def _methods(job: Job, calibration: Calibration) -> list[_Method] | None:
             method = _quickest(strata, errors[column], calibration, outcome, grids)
             methods.append(method)
             seconds += method.cost.nanoseconds / 1e9
-            expected = seconds + method.cost.nanoseconds / 1e9 * (job.width - len(methods)) * (len(methods) > 1)
-            if expected > most_seconds or method.cost.bytes > memory_limit() / 2:
+            if seconds > most_seconds or method.cost.bytes > memory_limit() / 2:
                 if can_be_listed:
                     return None
-                raise _too_costly(method, expected, job.scheme)
+                raise _too_costly(method, seconds * job.width / len(methods), job.scheme)
     return methods
 
 
 def _quickest(
     strata: list[Stratum], error: float, calibration: Calibration, outcome: int, grids: dict[bytes, _Grid]
 ) -> _Method:
-    """Scores are sums less their mean. `grids` holds the last outcome's grid, which untied ranks all share."""
+    """Scores are sums less their mean. `grids` holds those of earlier outcomes, which untied ranks all share."""
     observed = calibration.observed[outcome]
     mean = sum(stratum.mean for stratum in strata)
     lower, upper = calibration.tails.limits(observed, calibration.tolerance[outcome])
@@ -134,12 +133,10 @@ def _quickest(
     whole, step = found
     key = b"".join(np.r_[len(own.values), own.chosen or 0, np.sort(own.values)].tobytes() for own in whole)
     cost = Cost(0, 0) if key in grids else shifts.cost(whole)
-    grid = grids.pop(key, None) or _Grid(whole)
-    by_shifts = _Method(cost, partial(_by_shifts, grid, observed / step, calibration.tails), True)
-    grids.clear()
-    if cost.nanoseconds <= by_halves.cost.nanoseconds:
-        grids[key] = grid
-    return min(by_shifts, by_halves, key=lambda method: method.cost.nanoseconds)
+    if cost.nanoseconds > by_halves.cost.nanoseconds:
+        return by_halves
+    grid = grids.setdefault(key, _Grid(whole))
+    return _Method(cost, partial(_by_shifts, grid, observed / step, calibration.tails), True)
 
 
 def _by_halves(strata: list[Stratum], lower: float, upper: float) -> tuple[float, float]:

@@ -14,7 +14,8 @@ from gpuperm.backends.arrays import Array, beside, module_of, to_host
 from gpuperm.backends.plain import FEW_COLUMNS, in_parts
 from gpuperm.layouts.partition import Partition
 from gpuperm.statistics import user
-from gpuperm.statistics.of_means import OfMeans, cleared, residue_of
+from gpuperm.statistics.addends import cleared, residue_of
+from gpuperm.statistics.of_means import OfMeans
 from gpuperm.statistics.quantile import Quantile, between
 from gpuperm.statistics.sample import power_of_two
 

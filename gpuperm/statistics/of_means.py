@@ -13,20 +13,15 @@ from gpuperm.arrangements.flips import Flipped, Flips
 from gpuperm.arrangements.relabellings import Relabelled, Relabellings
 from gpuperm.arrangements.scheme import Cost, Scheme, product_cost
 from gpuperm.backends import Backend
-from gpuperm.backends.arrays import Array, column_maxima, module_of, to_host, widened
+from gpuperm.backends.arrays import Array, module_of, to_host, widened
 from gpuperm.inputs import frames
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.matching import places_of
 from gpuperm.statistics import user
-from gpuperm.statistics.sample import middle_finite
+from gpuperm.statistics.addends import Addends
 from gpuperm.statistics.statistic import Statistic
-from gpuperm.statistics.ties import EPSILON
 
 PER_COLUMN = Cost(6, 64)
-
-FAR_OUTLIER = 1e8
-SAMPLED_ROWS = 1000
-"""An outlier is this many times the typical value of about so many rows."""
 
 ON_ARRAYS = (
     "the function for of_means must work on arrays of means, and give a value for each entry. "
@@ -109,95 +104,55 @@ class OfMeans:
 
     def for_groups(self, raw: Array, scheme: Relabellings | ClusterLabels) -> Statistic:
         """Of (positions, columns) values."""
-        values = widened(raw)
-        if _has_far_outlier(values):
-            return self._statistic(partial(_of_groups_apart, self, values), [raw], scheme, is_difference=True)
+        addends, parts = Addends.of(widened(raw))
         sizes = None if isinstance(scheme, ClusterLabels) else scheme.groups.sizes[:, None]
-        score = partial(_of_groups, self, values, values.sum(axis=0), residue_of(values), sizes)
-        return self._statistic(score, [raw], scheme, is_difference=True)
+        score = partial(_of_groups, self, addends, parts, parts.sum(axis=0), sizes)
+        return self._statistic(score, [raw], parts.shape[1], scheme, is_difference=True)
 
     def for_pairs(self, raw: Sequence[Array], scheme: Flips) -> Statistic:
         """The two members of a pair swap. A single sample changes its signs."""
-        x, *y = map(widened, raw)
-        if y and _has_far_outlier(module_of(x).concatenate([x, y[0]])):
-            return self._statistic(partial(_of_pairs_apart, self, x, y[0]), raw, scheme, is_difference=True)
-        totals = (x + y[0]).sum(axis=0) if y else None
-        score = partial(
-            _of_pairs, self, scheme.by_unit(x - y[0] if y else x), totals, sum(map(residue_of, (x, *y))), len(x)
-        )
-        return self._statistic(score, raw, scheme, is_difference=bool(y))
+        size = len(raw[0])
+        addends, parts = Addends.of(module_of(raw[0]).concatenate(list(map(widened, raw))))
+        is_difference = len(raw) == 2
+        differences = parts[:size] - parts[size:] if is_difference else parts
+        totals = parts.sum(axis=0) if is_difference else None
+        score = partial(_of_pairs, self, addends, scheme.by_unit(differences), totals, size)
+        return self._statistic(score, raw, parts.shape[1], scheme, is_difference)
 
     def _statistic(
-        self, score: "partial[Array]", raw: Sequence[Array], scheme: Scheme, is_difference: bool
+        self, score: Callable[[Any], Array], raw: Sequence[Array], n_sums: int, scheme: Scheme, is_difference: bool
     ) -> Statistic:
-        size, width = raw[0].shape
         rounding = user.rounding_of([sample.T for sample in raw], (), np.finfo(float).eps)
         observed = to_host(score(scheme.batch(Backend(module_of(raw[0])), None))[0])
         name = f"difference in {self.name}" if is_difference else self.name
-        cost = (product_cost(size, 1) + PER_COLUMN) * width
-        if score.func in (_of_groups_apart, _of_pairs_apart):
-            cost += Cost(4, 32) * size
+        cost = (product_cost(len(raw[0]), 1) + PER_COLUMN) * n_sums
         return Statistic(name, score, "anywhere", rounding, cost, estimate=observed)
-
-
-def residue_of(values: Array) -> Array:
-    """For each of (rows, columns) values, the most that subtraction can leave of a sum of zeros."""
-    xp = module_of(values)
-    total = abs(values).sum(axis=0)
-    is_exact = (abs(values - xp.rint(values)).max(axis=0) == 0) & (total < 2**52)
-    return xp.where(is_exact, 0, total * (EPSILON * (8 + len(values) ** 0.5)))
-
-
-def cleared(sums: Array, residue: Array) -> Array:
-    """A zero must be exact, or 0 / 0 would be a number and the root of 0 might not be."""
-    return module_of(sums).where(abs(sums) > residue, sums, 0)
 
 
 def _of_groups(
     metric: OfMeans,
-    values: Array,
+    addends: Addends,
+    parts: Array,
     totals: Array,
-    residue: Array,
     sizes: np.ndarray | None,
     batch: Relabelled | ClusterLabelled,
 ) -> Array:
     counts = batch.sizes() if isinstance(batch, ClusterLabelled) else batch.backend.constant(sizes)
-    sums = cleared(batch.group_sums(values, totals), batch.backend.constant(residue))
+    sums = addends.joined(batch.backend, batch.group_sums(parts, totals))
     first, second = metric.at(sums.transpose(2, 0, 1) / counts)
     return _less(first, second)
 
 
-def _of_pairs(metric: OfMeans, differences: Array, totals: Array, residue: Array, size: int, batch: Flipped) -> Array:
+def _of_pairs(metric: OfMeans, addends: Addends, differences: Array, totals: Array, size: int, batch: Flipped) -> Array:
     constant = batch.backend.constant
     signed = batch.signed_sums(differences)
 
     def at(sums: Array) -> Array:
-        return metric.at(cleared(sums, constant(residue)).T / size)
+        return metric.at(addends.joined(batch.backend, sums).T / size)
 
     if totals is None:
         return at(signed)[:, None]
     return _less(at((constant(totals) + signed) / 2), at((constant(totals) - signed) / 2))
-
-
-def _has_far_outlier(values: Array) -> bool:
-    """Whether a sum got by subtraction would have lost most of the other values' digits."""
-    xp = module_of(values)
-    sizes = abs(values)
-    typical = middle_finite(xp.where(sizes > 0, sizes, np.inf)[:: len(sizes) // SAMPLED_ROWS + 1])
-    return bool((column_maxima(sizes) > FAR_OUTLIER * to_host(typical)).any())
-
-
-def _of_groups_apart(metric: OfMeans, values: Array, batch: Relabelled | ClusterLabelled) -> Array:
-    """Each group's mean from its own rows alone."""
-    members = ((batch.labels() == group).astype(float) for group in (0, 1))
-    return _less(*(metric.at(own.dot(batch.backend.constant(values)).T / own.sum(axis=1)) for own in members))
-
-
-def _of_pairs_apart(metric: OfMeans, x: Array, y: Array, batch: Flipped) -> Array:
-    swapped = batch.flipped().astype(float)
-    samples = batch.backend.constant(x), batch.backend.constant(y)
-    sums = ((1 - swapped).dot(own) + swapped.dot(other) for own, other in (samples, samples[::-1]))
-    return _less(*(metric.at(own.T / len(x)) for own in sums))
 
 
 def _less(first: Array, second: Array) -> Array:

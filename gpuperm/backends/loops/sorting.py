@@ -39,7 +39,8 @@ def arranged(cpu: Backend, unit_order: Array, starts: Array, unit_at: Array) -> 
 def _sort_side_by_side(cpu: Backend, seeds: Array, segments: Segments, key_bits: int, order: Array) -> None:
     pieces, longest = cpu.once(_pieces, segments)
     index_bits = (longest - 1).bit_length()
-    words = aligned(longest + 128, LANES, np.uint32).ravel()  # a piece may begin and end within a word of the stream
+    # A piece may begin and end within a word of the stream, and the network needs one row after it.
+    words = aligned(63 + longest + 64, LANES, np.uint32).ravel()
     padded = np.concatenate([seeds, np.zeros(LANES, np.uint64)])
     mask = U((1 << index_bits) - 1)
     _across_resamples(padded, segments.bounds, pieces, min(key_bits, 32 - index_bits), mask, words, order)
@@ -75,7 +76,9 @@ def _across_resamples(
             for segment in range(pieces[piece], pieces[piece + 1]):
                 top = bounds[segment] - origin
                 for row in range(top + 1, bounds[segment + 1] - origin):
-                    for lane in range(lanes if _has_tie(words, row, mask) else 0):
+                    if not _has_tie(words, row, mask):
+                        continue
+                    for lane in range(lanes):
                         found = order[first + lane, origin + top : origin + row + 1]
                         settle_last(seeds[first + lane], key_bits, mask, words[LANES * top + lane :: LANES], found)
 

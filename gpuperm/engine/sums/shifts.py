@@ -121,7 +121,7 @@ class _Subsets:
                     source = row - copies
                     width = least[before] - least[before - source] - least[source] + 1
                     start = least[source] + copies * value - least[row]
-                    add(chances[source], chances[row], width, weights[copies - fewest], 0, 1, start)
+                    add(chances[source], chances[row], width, weights[copies - fewest], offy=start)
 
         found = chances[-1] / chances[-1].sum()
         lowest = least[self.chosen]
@@ -145,20 +145,24 @@ def _steps(counts: np.ndarray, share: float) -> Iterator[_Step]:
     scale = 1.0
     for count in counts.tolist():
         none, fewest, chances = _binomial(count, share)
-        if scale * none < RESCALED_BELOW:
-            yield _Step(scale * none, fewest, [scale * chance for chance in chances])
-            scale = 1.0
-        else:
+        if scale * none >= RESCALED_BELOW:
             yield _Step(1, fewest, [chance / none for chance in chances])
             scale *= none
+        elif count == 1:
+            yield _Step(scale * none, fewest, [scale * chance for chance in chances])
+            scale = 1.0
+        else:  # the scale stays, since it could make the least of many copies' chances underflow
+            yield _Step(none, fewest, chances)
 
 
 @lru_cache(16)
 def _binomial(count: int, share: float) -> _Step:
-    """Built outwards from the mode, by each chance's ratio to the one before."""
+    """The step on a scale of 1. It is built outwards from the mode, by each chance's ratio to the one before."""
     copies = np.arange(count)
     ratios = (count - copies) / (copies + 1) * share / (1 - share)
-    chances = np.r_[1 / ratios.clip(min=1), 1][::-1].cumprod()[::-1] * np.r_[1, ratios.clip(max=1)].cumprod()
+    rising = np.r_[1 / ratios.clip(min=1), 1][::-1].cumprod()[::-1]
+    falling = np.r_[1, ratios.clip(max=1)].cumprod()
+    chances = rising * falling
     chances /= chances.sum()
     possible = np.flatnonzero(chances[1:]) + 1
     return _Step(float(chances[0]), int(possible[0]), chances[possible].tolist())

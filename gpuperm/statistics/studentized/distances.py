@@ -81,9 +81,9 @@ def _against_groups(sandwich: Sandwich, indicators: np.ndarray) -> np.ndarray:
 
     The directions are combinations of the groups' indicators, centred within strata as the Gower matrix already is.
     """
-    directions, _ = halves = np.split(sandwich.projections, 2)
+    directions, partners = np.split(sandwich.projections, 2)
     combinations = np.linalg.pinv(directions @ indicators)
-    return np.array([combinations @ half for half in halves])
+    return np.array([combinations @ directions, combinations @ partners])
 
 
 def _row_sums(gower: Array, diagonal: Array, weights: np.ndarray, against: np.ndarray, batch: Relabelled) -> Array:
