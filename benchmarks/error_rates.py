@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import ndtri
 
 import gpuperm as gp
@@ -64,6 +65,26 @@ def clusters(counts, spreads=1, means=0):
         return (normal(len(labels)) * spread / 2 + mean)[cluster] + normal(len(cluster)), labels[cluster]
 
     return by_column(gp.group_test, make, design=gp.clusters(cluster))
+
+
+def ragged_within(count, effect=0):
+    """Each cluster has a slope of its own."""
+    cluster = np.arange(count).repeat(np.resize([4, 10, 22, 6, 40], count))
+
+    def make(normal):
+        x = normal(len(cluster))[:, :1] + normal(count)[cluster, :1] / 2
+        return normal(count)[cluster] * (1 + x) / 2 + normal(len(cluster)) + effect * x, x
+
+    return by_column(gp.regression_test, make, design=gp.clusters(cluster))
+
+
+def drifting(against):
+    def make(normal):
+        series = lfilter([1], [1, -0.9], normal(300), axis=0)[100:]
+        other = lfilter([1], [1, -0.9], normal(300)[:, 0])[100:]
+        return np.arange(200) if against == "time" else other, series
+
+    return by_column(gp.correlation_test, make, design=gp.series(200))
 
 
 def within_clusters(count):
@@ -167,6 +188,8 @@ TRUE_NULLS = {
     "30 against 90 ragged clusters, spreads 3:1": partial(clusters, [30, 90], [3, 1]),
     "10, 15 and 30 ragged clusters, spreads 3:2:1": partial(clusters, [10, 15, 30], [3, 2, 1]),
     "Treated within 8 clusters, whose effects differ": partial(within_clusters, 8),
+    "An x that varies within 20 ragged clusters, whose slopes differ": partial(ragged_within, 20),
+    "Two series of 200, each with a lag-one correlation of 0.9": partial(drifting, "another"),
     "Max-T over 50 outcomes, 15 against 45, spreads 2:1": lambda: one_by_one(
         gp.two_sample_test, lambda normal: (2 * normal(15, 50), normal(45, 50))
     ),
@@ -185,6 +208,7 @@ TRUE_NULLS = {
     "**Still wrong:** the same, with the clusters trading x": partial(clustered_regression, "x"),
     "**Still wrong:** 4 against 12, spreads 3:1": partial(two, 4, 12, 3),
     "**Still wrong:** 10 against 30 ragged clusters, spreads 3:1": partial(clusters, [10, 30], [3, 1]),
+    "**Still wrong:** a trend in 200 rows with a lag-one correlation of 0.9": partial(drifting, "time"),
     "**Still wrong:** lognormal differences, n = 15": partial(skewed, 15),
 }
 REAL_EFFECTS = {
@@ -195,6 +219,7 @@ REAL_EFFECTS = {
     "Groups of 10, 20 and 40": partial(groups, [10, 20, 40], 1, [0.9, 0.3, 0]),
     "Regression": partial(slope, gp.regression_test, 0.28, growing=False),
     "10 against 30 ragged clusters": partial(clusters, [10, 30], 1, [0.7, 0]),
+    "An x that varies within 20 ragged clusters": partial(ragged_within, 20, 0.45),
     "PERMANOVA, 10 against 40": partial(permanova, 1, 0.33),
 }
 

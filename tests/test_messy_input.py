@@ -285,11 +285,11 @@ def test_palm_trees():
     assert gp.paired_test(VALUES[:6], design=gp.blocks(np.c_[[1] * 6, -subject, visit], "palm")).n_resamples == 8
 
 
-@pytest.mark.parametrize("test", [gp.group_test, gp.regression_test])
-def test_a_call_that_uses_clusters_is_not_told_to(test):
+@pytest.mark.parametrize(("test", "statistic"), [(gp.group_test, "mean"), (gp.regression_test, "classical")])
+def test_a_call_that_uses_clusters_is_not_told_to(test, statistic):
     subject, visit = np.divmod(np.arange(18), 2)
     with pytest.raises(ValueError, match="varies within clusters, use strata") as caught:
-        test(VALUES, visit, design=gp.clusters(subject))
+        test(VALUES, visit, design=gp.clusters(subject), statistic=statistic)
     assert "clusters()" not in str(caught.value)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
@@ -136,3 +137,19 @@ def test_given_permutations_break_a_pairing():
         (X, X + Y / 9), np.vdot, permutation_type="pairings", design=design, alternative="greater"
     )
     assert result.pvalue == 1 / 60
+
+
+@pytest.mark.parametrize("make", [pd.date_range, pd.period_range])
+def test_dates_out_of_order_are_refused(make):
+    dates = make("2020-01-01", periods=30)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), dates, ["x", "y"])
+    shuffled = frame.sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="Sort the rows by date"):
+        gp.correlation_test(shuffled.x, shuffled.y, design=gp.series(30))
+    with pytest.raises(ValueError, match="Sort the rows by date"):
+        gp.bootstrap((shuffled.x,), np.mean, design=gp.series(30))
+    for rows in (frame, frame[::-1]):
+        assert gp.correlation_test(rows.x, rows.y, design=gp.series(30)).n_resamples == 30
+    panel = pd.concat([frame.assign(who=1), frame.assign(who=2)])
+    panel.iloc[3, 0] = np.nan
+    assert gp.correlation_test(panel.x, panel.y, design=gp.series(panel.who), nan_policy="omit").n_resamples == 29 * 30

@@ -182,7 +182,7 @@ def test_regression(backend, kind, tested, columns):
         )
 
     residuals = y - hat(reduced) @ y
-    result = gp.regression_test(y, x, covariates, design=design, alternative="greater", **RUN)
+    result = gp.regression_test(y, x, covariates, design=design, permute="residuals", alternative="greater", **RUN)
     check(result, [[floored(c[p], statistic(c[p])) for c in residuals.T] for p in moves(design, 60)])
     if tested == 1 and kind == "simple":
         r = gp.correlation_test(x, y, alternative="greater", **RUN)

@@ -191,3 +191,12 @@ def test_decimals_cancel_beside_an_outlier():
     x, y = np.c_[[0.3, -0.1, -0.2], [1, 1, 1]], np.c_[[1, 2, 3], [1e9, 1, 1]]
     result = gp.two_sample_test(x, y, statistic=gp.of_means(lambda a, b: np.sqrt(abs(a)) / b))
     assert result.statistic == approx(-(2**0.5) * 3 / (1e9 + 2), rel=1e-12, abs=0)
+
+
+def test_columns_whose_names_suggest_another_order_are_refused():
+    frame = pd.DataFrame(X, columns=["n_views", "n_clicks"])
+    with pytest.raises(ValueError, match="'clicks' would get the column 'n_views'"):
+        gp.bootstrap((frame,), gp.of_means(rate))
+    assert gp.bootstrap((frame.iloc[:, ::-1],), gp.of_means(rate), **RUN).statistic == approx(rate(*X.mean(0)[::-1]))
+    with pytest.raises(ValueError, match=r"as \(frame,\)"):
+        gp.bootstrap(frame, gp.of_means(rate))

@@ -420,7 +420,12 @@ def test_expressions_see_the_rows_that_are_missing(expression, method):
 
 @pytest.mark.parametrize(
     "expression",
-    ["I(x > np.median(x))", "np.clip(x, *np.percentile(x, [20, 80]))", "I(x.gt(x.mean()))", "np.greater(x, x.median())"],
+    [
+        "I(x > np.median(x))",
+        "np.clip(x, *np.percentile(x, [20, 80]))",
+        "I(x.gt(x.mean()))",
+        "np.greater(x, x.median())",
+    ],
 )
 def test_other_expressions_give_what_the_complete_rows_give(expression):
     data = DATA.assign(x=DATA.x.mask(DATA.index % 4 == 2))
@@ -481,3 +486,15 @@ def test_permanova_within_clusters_is_the_sum_over_its_coordinates(backend, monk
     by_pairs = run()["a"].null_distribution
     monkeypatch.setattr(sandwiches._ByPairs, "of", lambda *arguments: None)
     assert_allclose(by_pairs, run()["a"].null_distribution)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + Error(b / a)", "y ~ a + (1 | b)"])
+def test_random_effects_are_sent_to_subject(formula):
+    with pytest.raises(ValueError, match="subject="):
+        gp.anova(formula, DATA)
+
+
+def test_a_note_names_its_term():
+    cluster = np.arange(N) % 6
+    table = gp.anova("y ~ t + x", DATA.assign(t=cluster < 3), design=gp.clusters(cluster))
+    assert "note: t: " in repr(table)

@@ -81,6 +81,8 @@ class Share:
         """For each of its own positions, the shared one."""
         if own is None or shared is None:
             return
+        if type(own.scheme) is not type(shared.scheme):
+            raise ValueError("what is tested varies within clusters, but not in an outcome's own rows")
         self._in_shared = np.empty(own.of_row.max() + 1, dtype=np.intp)
         self._in_shared[own.of_row] = shared.of_row[rows]
         if isinstance(own.scheme, Shuffles):

@@ -50,12 +50,20 @@ class Design:
         return False
 
     @property
+    def keeps_rows_in_clusters(self) -> bool:
+        """Whether it has clusters whose rows stay in the order that they happen to come in."""
+        return False
+
+    @property
     def trading_units(self) -> tuple[Partition, Partition] | None:
         """If units of several rows move: those units, and the sets of them that may trade labels."""
         return None
 
     def check_movement(self) -> None:
         """Refuses a design that lets nothing move, and warns of rows that are stuck by accident."""
+
+    def check_times(self, times: np.ndarray) -> None:
+        """Refuses rows whose dates, given as whole numbers, are at odds with it."""
 
     def advice(self, fixed: str) -> str:
         """What to do when no permutation changes the argument of this name."""

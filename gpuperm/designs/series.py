@@ -85,6 +85,14 @@ class SeriesDesign(Design):
         if self.sets.sizes.max() < 2 <= len(self):
             raise ValueError("design lets no row move: every series has one row. For one series, pass its length.")
 
+    def check_times(self, times: np.ndarray) -> None:
+        steps = np.diff(times[self.sets.order])[np.diff(self.sets.codes[self.sets.order]) == 0]
+        if (steps < 0).any() and (steps > 0).any():
+            raise ValueError(
+                "series() takes time to run in row order, but the dates in the data's index do not. "
+                "Sort the rows by date, or if there are several series, give series() their labels."
+            )
+
     def advice(self, fixed: str) -> str:
         return f"If {fixed} was given to whole series, use clusters() in place of series()."
 

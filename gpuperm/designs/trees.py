@@ -64,6 +64,10 @@ class TreeDesign(Design):
     def has_clusters(self) -> bool:
         return self.kind == "clusters"
 
+    @property
+    def keeps_rows_in_clusters(self) -> bool:
+        return self.has_clusters and bool((self.labels[:, -1] < 0).all())
+
     @cached_property
     def trading_units(self) -> tuple[Partition, Partition] | None:
         if self.kind == "strata" or len(self.units[0]) == len(self):

@@ -107,7 +107,9 @@ def _as_array(data: Any, name: str) -> Array:
         return _from_dlpack(data.detach() if hasattr(data, "detach") else data)
     if hasattr(data, "__cuda_array_interface__"):
         return _as_array(import_module("cupy").asarray(data), name)
-    if data is None or isinstance(data, str | bytes | Mapping | Set | Iterator) or scipy.sparse.issparse(data):
+    if scipy.sparse.issparse(data):
+        raise TypeError(f"{name} cannot be a sparse matrix here. Pass {name}.toarray().")
+    if data is None or isinstance(data, str | bytes | Mapping | Set | Iterator):
         raise TypeError(f"{name} must be an array, a list or a frame, not {type(data).__name__}")
     try:
         values = np.asarray(data)

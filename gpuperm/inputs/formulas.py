@@ -1,5 +1,6 @@
 """A formula and a frame, as terms and the columns that they are made of. formulaic parses and evaluates."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from gpuperm.inputs.labels import read_labels, read_numbers_or_labels
 Term: TypeAlias = tuple[str, ...]
 """The names of the variables whose interaction it is."""
 
+_RANDOM_EFFECTS = re.compile(r"[+~]\s*(Error\(|\([^()]*\|[^()]*\))")
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -27,7 +30,7 @@ class Formula:
     """By degree, and then as written."""
 
 
-def read(formula: Any, frame: Any, name: str, subject: object = None) -> Formula:
+def read(formula: Any, frame: Any, name: str, subject: object = None, *, has_response: bool = True) -> Formula:
     """A dot stands for the other columns, but for the one named `subject`."""
     try:
         import formulaic
@@ -35,6 +38,8 @@ def read(formula: Any, frame: Any, name: str, subject: object = None) -> Formula
         raise ImportError("formulas need formulaic: install gpuperm's 'formula' extra, or formulaic") from None
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text, such as 'y ~ a * b', not {type(formula).__name__}")
+    if _RANDOM_EFFECTS.search(formula):
+        raise ValueError("formula cannot have Error() or (1 | id). For repeated measures, use anova's subject=.")
     columns = columns_by_name(frame, name)
     others = [own for own in columns if not isinstance(subject, str) or own != subject]
     try:
@@ -46,6 +51,8 @@ def read(formula: Any, frame: Any, name: str, subject: object = None) -> Formula
     right = getattr(parsed, "rhs", parsed)
     if not isinstance(left, formulaic.SimpleFormula) or not isinstance(right, formulaic.SimpleFormula):
         raise ValueError("formula cannot have parts after '|'. For repeated measures, name the subjects in subject=.")
+    if len(left) and not has_response:
+        raise ValueError("formula must have no left side, since data is the outcome. Write it as 'a * b'.")
     before_tilde = takewhile(lambda token: token != "~", formulaic.parser.algos.tokenize(formula))
     if hasattr(parsed, "lhs") and any(token.kind.name == "OPERATOR" and token != "+" for token in before_tilde):
         raise ValueError("formula's left side only lists outcomes, with '+'. For arithmetic, write I(post - pre).")

@@ -30,11 +30,14 @@ def measured(backend: Backend, points: Column, metric: str) -> Distances:
     return Distances.between(backend, points.matrix, metric, points.name)
 
 
+def read_grouped(options: Options, data: Any, groups: Any, metric: str) -> Rows:
+    return Rows.of(options, read_points(data, "data", metric), grouping.read(groups))
+
+
 def grouped(
-    options: Options, data: Any, groups: Any, metric: str, title: str, studentized: bool = False
+    rows: Rows, title: str, studentized: bool = False
 ) -> tuple[Column, Relabellings | ClusterLabels, Description]:
     """The points by position, and the scheme that relabels them."""
-    rows = Rows.of(options, read_points(data, "data", metric), grouping.read(groups))
     codes = grouping.ordered(rows.columns[1]).values
     description = rows.described(title, "the data do not depend on the group", f"{codes.max() + 1} groups")
     if trading := rows.cluster_labels("groups", codes, always=studentized):

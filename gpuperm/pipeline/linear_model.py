@@ -103,12 +103,14 @@ class LinearTest:
             return partial(regression.classical, model=self.model, x=MovingX(self.x, self.model, self.scheme))
         return partial(regression.classical, model=self.model, raw=self.question.is_raw)
 
-    def of(self, outcome: Column) -> PreparedTest:
+    def of(self, outcome: Column, statistic: Callable[[Sample], Statistic] | None = None) -> PreparedTest:
+        """With its own t or F, unless another way to report that is given."""
+
         def read(parts: Sequence[Array]) -> Sample:
             return self.arranged(Sample.pooled(parts))
 
         direction = None if self.model.slope is None else self.x.values[:, 0] - self.x.values.mean()
-        test = PreparedTest.built_in(self.scheme, self.statistic, [outcome], read, direction)
+        test = PreparedTest.built_in(self.scheme, statistic or self.statistic, [outcome], read, direction)
         return replace(test, clusters=self.averaged)
 
     def described(self, description: Description, n_contrasts: int = 1) -> Description:
@@ -153,7 +155,8 @@ def _scheme(
     rows: Rows, question: Question, x: np.ndarray
 ) -> tuple[Permutations | ClusterLabels | Flips, Partition | None]:
     name = question.name
-    if question.permute == "signs" or not question.tested:
+    flips_by_default = question.permute is None and question.studentized and rows.needs_flips(x)
+    if question.permute == "signs" or flips_by_default or not question.tested:
         return rows.flips(), None
     if question.permute == "x":
         return rows.cluster_labels(name, x, always=True) or rows.row_labels(name, x), None

@@ -98,8 +98,11 @@ def _cells(subjects: Column, factors: list[Column]) -> Partition:
         empty = np.searchsorted(present - np.arange(len(present)), 1)
         cell = terms.cell_name(crossed, list(map(int, np.unravel_index(empty, shape))))
         is_any_whole = np.bincount(present // math.prod(shape[1:])).max() == math.prod(shape[1:])
-        advice = "so drop that subject." if is_any_whole else "and none has. Do the names start again in each group?"
-        raise ValueError(f"no complete row has {cell}. Every subject needs every cell, {advice}")
+        advice = "Otherwise drop that subject." if is_any_whole else "None has them all."
+        raise ValueError(
+            f"no complete row has {cell}, but every subject needs every cell. "
+            f"If the subjects' names start again in each group, give each person a name of their own. {advice}"
+        )
     return Partition(codes)
 
 

@@ -1,5 +1,6 @@
 """A call's arguments and its design, in one row order and complete."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from gpuperm.pipeline.options import Options
 from gpuperm.results.fields import Description
 
 CLUSTER_MEANS = "clusters differ in size, so the test is of cluster means"
+FLIPPED_CLUSTERS = "each cluster's residuals flip their signs, since {} can differ within a cluster"
 MANY_CLUSTERS = 20
 """With this many, allowing for an effect that differs between blocks costs little, even if they cannot trade."""
 
@@ -39,9 +41,15 @@ class Rows:
             matched = match(given, options.nan_policy)
             return cls(matched, None, len(given[0]) - len(matched[0]))
         own_rows = np.arange(len(design))
-        *matched, kept = match([*given, Column("design", own_rows, index=design.index)], options.nan_policy)
-        is_whole = np.array_equal(kept.values, own_rows)
-        return cls(matched, design if is_whole else design.take(kept.values), len(design) - len(kept))
+        own = [Column("design", own_rows, index=design.index), *_dates(given)]
+        matched = match([*given, *own], options.nan_policy)
+        kept, *dates = matched[len(given) :]
+        dropped = len(design) - len(kept)
+        if not np.array_equal(kept.values, own_rows):
+            design = design.take(kept.values)
+        if dates:
+            design.check_times(dates[0].values)
+        return cls(matched[: len(given)], design, dropped)
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -129,6 +137,11 @@ class Rows:
         codes = np.unique(values, axis=0, return_inverse=True)[1].ravel()
         return ClusterLabels(Partition(np.arange(len(self))), self.permutations(**{name: codes}), codes)
 
+    def needs_flips(self, values: np.ndarray) -> bool:
+        """Whether these vary within clusters, where trading clusters would match rows by their mere order."""
+        design = self.design
+        return design is not None and design.keeps_rows_in_clusters and not design.units[0].is_constant(values)
+
     def flips(self) -> Flips:
         return Flips(Partition(np.arange(len(self))) if self.design is None else self.design.units[0])
 
@@ -140,3 +153,9 @@ class Rows:
         units, sets = found
         is_sample = len(units) > max(len(sets), 2) or len(units) >= MANY_CLUSTERS
         return Partition(units.codes[layout.order]) if is_sample else None
+
+
+def _dates(columns: Sequence[Column]) -> list[Column]:
+    """The first pandas index among them as whole numbers, if it holds dates, periods or durations."""
+    index: Any = next((column.index for column in columns if column.index is not None), None)
+    return [Column("dates", index.asi8, index=index)] if hasattr(index, "asi8") else []

@@ -45,7 +45,10 @@ def run_test(
     if keeps_all:
         require_memory(KEPT_SCORE * total * test.width, "keeping the null distribution")
     if options.confidence_level is not None and test.shifts is None:
-        raise ValueError("confidence_level needs one outcome, and a difference of means or a coefficient")
+        raise ValueError(
+            "confidence_level needs one outcome, and a difference of means or a coefficient. "
+            "For an interval of another statistic, use bootstrap."
+        )
 
     job = Job(test.scheme, [], test.width, None if is_exact else key_of(options.seed), batch)
     graph = None

@@ -16,10 +16,11 @@ from gpuperm.inputs import outcomes
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.columns import Column
 from gpuperm.inputs.outcomes import StatisticName
+from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
 from gpuperm.pipeline.prepared import PreparedTest
-from gpuperm.pipeline.rows import Rows
+from gpuperm.pipeline.rows import FLIPPED_CLUSTERS, Rows
 from gpuperm.results.result import Result
 from gpuperm.statistics import cluster_correlation, correlation, user
 from gpuperm.statistics.sample import Sample
@@ -83,6 +84,10 @@ def _build(options: Options, statistic: StatisticName, rows: Rows) -> Built:
     is_default = statistic == "studentized"
     hypothesis = "x and y are uncorrelated" if is_default else "y does not depend on x"
     description = rows.described("Permutation test of correlation", hypothesis, names=y.headers)
+    if is_default and rows.needs_flips(to_host(x.values)):
+        test = LinearTest(rows, Question([x.on_host()], (), studentized=True))
+        prepared = test.of(y, lambda sample: test.term(sample).as_correlation())
+        return prepared, description.noting(FLIPPED_CLUSTERS.format("x"))
     if trading := rows.cluster_labels("x", to_host(x.values), always=is_default):
         return _with_clusters_trading(options, statistic, x, y, trading), description
 

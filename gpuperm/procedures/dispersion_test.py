@@ -46,6 +46,7 @@ def dispersion_test(
     """Test whether groups of multivariate rows are equally spread out, as vegan's `betadisper` and `permutest` do.
 
     The statistic is the one-way F of each row's distance to its group's centre. The distances' residuals are permuted.
+    Under strata, unlike in vegan, the F is of the differences within them.
 
     Parameters
     ----------

@@ -61,7 +61,9 @@ def energy_test(
     """
     options = Options.of(locals())
     checks.choice(statistic, "statistic", ("energy", "mmd"))
-    points, scheme, description = distances.grouped(options, data, groups, metric, "Energy test")
+    points, scheme, description = distances.grouped(
+        distances.read_grouped(options, data, groups, metric), "Energy test"
+    )
     name = "MMD statistic" if statistic == "mmd" else "energy statistic"
 
     def prepare(backend: Backend) -> Statistic:

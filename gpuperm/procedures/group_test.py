@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gpuperm.arrangements.selections import relabellings
 from gpuperm.backends.arrays import Array, widened
 from gpuperm.designs import Design
@@ -13,12 +15,16 @@ from gpuperm.engine.adjustment import Adjust
 from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import grouping
 from gpuperm.inputs.checks import Rng
+from gpuperm.inputs.columns import Column
 from gpuperm.pipeline.groups import check_statistic, described, prepare
+from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
-from gpuperm.pipeline.rows import CLUSTER_MEANS, Rows
+from gpuperm.pipeline.rows import CLUSTER_MEANS, FLIPPED_CLUSTERS, Rows
+from gpuperm.results.fields import Description
 from gpuperm.results.result import Result
 from gpuperm.statistics import summaries
+from gpuperm.statistics.model import dummies
 from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.summaries import Chosen, Summary
 
@@ -88,6 +94,8 @@ def _build(options: Options, statistic: Chosen, as_many: bool, rows: Rows) -> Bu
         grouping.contrast(labels),
         names=data.headers,
     )
+    if statistic == "studentized" and rows.needs_flips(codes):
+        return _with_clusters_flipping(rows, codes, as_many, description)
     is_over_rows = statistic == "studentized" or isinstance(statistic, Summary)
     if is_over_rows and (trading := rows.cluster_labels("groups", codes, always=True)):
         test = prepare(options, statistic, trading, [data], Sample.pooled, as_many=as_many)
@@ -110,3 +118,12 @@ def _build(options: Options, statistic: Chosen, as_many: bool, rows: Rows) -> Bu
     test = prepare(options, statistic, scheme, parts, read, as_many=as_many, correlated=correlated)
     description = replace(description, shows_null_mean=not layout.is_free)
     return replace(test, clusters=clusters), described(description, statistic, scheme)
+
+
+def _with_clusters_flipping(rows: Rows, codes: np.ndarray, as_many: bool, description: Description) -> Built:
+    indicators = Column("groups", dummies(codes).values)
+    test = LinearTest(rows, Question([indicators], (), studentized=True, as_several=as_many, name="groups"))
+    prepared = test.of(rows.columns[0], lambda y: test.term(y).as_difference())
+    within = " within strata, on average" * (len(test.model.intercepts) > 1)
+    description = replace(description, hypothesis=f"the means are equal{within}")
+    return prepared, description.noting(FLIPPED_CLUSTERS.format("the group"))

@@ -10,10 +10,9 @@ from gpuperm.backends import Backend, open_backend
 from gpuperm.designs import Design
 from gpuperm.docstrings import documented
 from gpuperm.engine.tails import Alternative, TwoSided
-from gpuperm.inputs import checks, formulas
+from gpuperm.inputs import checks, formulas, grouping
 from gpuperm.inputs.checks import Rng
-from gpuperm.inputs.columns import Column
-from gpuperm.inputs.formulas import Formula, Term
+from gpuperm.inputs.formulas import Term
 from gpuperm.inputs.matrices import read_points
 from gpuperm.pipeline import distances, terms
 from gpuperm.pipeline.linear_model import LinearTest, Question
@@ -90,15 +89,16 @@ def permanova(
     checks.choice(by, "by", get_args(By))
     studentized = statistic == "studentized"
     if formula is not None:
-        return _by_term(
-            options,
-            read_points(data, "data", metric),
-            metric,
-            formulas.read(formula, groups, "groups"),
-            by,
-            studentized,
-        )
-    points, scheme, description = distances.grouped(options, data, groups, metric, "PERMANOVA", studentized)
+        model = formulas.read(formula, groups, "groups", has_response=False)
+        rows = Rows.of(options, read_points(data, "data", metric), *model.variables)
+        return terms.tabulated("PERMANOVA", by, _by_term(options, rows, metric, model.terms, by, studentized))
+    rows = distances.read_grouped(options, data, groups, metric)
+    labels = grouping.ordered(rows.columns[1])
+    if studentized and rows.needs_flips(labels.values):
+        rows = replace(rows, columns=[rows.columns[0], labels])
+        (result,) = _by_term(options, rows, metric, [(labels.name,)], by, studentized).values()
+        return cast(PermanovaResult, result)
+    points, scheme, description = distances.grouped(rows, "PERMANOVA", studentized)
     if studentized:
         description = replace(description, hypothesis="the groups' centroids are equal")
 
@@ -109,15 +109,12 @@ def permanova(
     return cast(PermanovaResult, run_test(options, test, description))
 
 
-def _by_term(options: Options, points: Column, metric: str, model: Formula, by: By, studentized: bool) -> Table:
+def _by_term(
+    options: Options, rows: Rows, metric: str, model: list[Term], by: By, studentized: bool
+) -> dict[Term, Result]:
     """The linear model of `anova`, fitted to all the principal coordinates together."""
-    if model.responses:
-        raise ValueError("formula must have no left side, since data is the outcome. Write it as 'a * b'.")
-    rows = Rows.of(options, points, *model.variables)
     ask = partial(Question, studentized=studentized, is_raw=not studentized)
-    tests = {
-        term: terms.test_of(term, model.terms, by, rows, partial(ask, name=terms.name_of(term))) for term in model.terms
-    }
+    tests = {term: terms.test_of(term, model, by, rows, partial(ask, name=terms.name_of(term))) for term in model}
     coordinates = Coordinates.of(distances.measured(open_backend("numpy"), rows.columns[0], metric))
 
     def run(term: Term, test: LinearTest) -> Result:
@@ -140,7 +137,7 @@ def _by_term(options: Options, points: Column, metric: str, model: Formula, by: 
         note = f"the design never changes {terms.name_of(term)}, so it has no p-value"
         return replace(result, pvalue=np.nan, description=result.description.noting(note))
 
-    return terms.tabulated("PERMANOVA", by, {term: run(term, test) for term, test in tests.items()})
+    return {term: run(term, test) for term, test in tests.items()}
 
 
 def _share(directions: np.ndarray, coordinates: Sample, signs: np.ndarray) -> float:

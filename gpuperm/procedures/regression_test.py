@@ -56,8 +56,9 @@ def regression_test(
     permute : {"residuals", "x", "signs"}, optional
         "residuals" permutes those of the model without x (Freedman-Lane). "x" assigns x again as the design
         says that it was assigned, which is randomisation inference. "signs" flips the residuals of each
-        row or cluster, which is the wild bootstrap. The default is "x" for a studentized x that is constant
-        in each cluster, and otherwise "residuals".
+        row or cluster, which is the wild bootstrap. For the studentized statistic under `clusters`, the default
+        is "x" if x is constant in each cluster, and else "signs" unless rows may move within them. In all other
+        cases it is "residuals".
     %(n_resamples, stop_after, alternative, design, rng, nan_policy, keep_null, confidence_level, adjust, backend)s
 
     Returns

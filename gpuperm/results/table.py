@@ -66,7 +66,11 @@ class Table(Mapping[Any, Result]):
 
         counts = [result.n_resamples for result in self.values()]
         kind = "resamples" + ", or all arrangements" * any(result.exact for result in self.values())
-        notes = dict.fromkeys(note for result in self.values() for note in result.description.notes)
+        owners: dict[str, list[str]] = {}
+        for key, result in self.items():
+            for note in result.description.notes:
+                owners.setdefault(note, []).append(_name(key))
+        notes = [note if len(own) == len(self) else f"{_some(own)}: {note}" for note, own in owners.items()]
         shared = [summary.rows(first.n_rows, first.description.n_dropped), f"design: {first.description.design}"]
         return summary.block(
             self.title,
@@ -86,6 +90,10 @@ def bare(term: str) -> str:
 
 def _name(key: Any) -> str:
     return " - ".join(map(str, key)) if isinstance(key, tuple) else key
+
+
+def _some(names: list[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _freedom(result: Result) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """A user's function of column means. It needs only sums, so the resampled data are never built."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,6 +74,7 @@ class OfMeans:
             places = np.array([headers.index(name) for name in names])
         elif len(headers) == len(names) > 1:
             places_of(names, headers, f"the function's arguments and the columns of {column.name}")
+            _require_names_in_place(names, headers, column.name)
         if not self.takes(len(places)):
             raise ValueError(
                 f"the function for of_means gets the mean of each column, "
@@ -127,6 +129,18 @@ class OfMeans:
         name = f"difference in {self.name}" if is_difference else self.name
         cost = (product_cost(len(raw[0]), 1) + PER_COLUMN) * n_sums
         return Statistic(name, score, "anywhere", rounding, cost, estimate=observed)
+
+
+def _require_names_in_place(names: list[str], headers: Sequence[Any], name: str) -> None:
+    """Columns go by position, which is a mistake if an argument's name is a word of another column's."""
+    words = [re.findall(r"[^\W_]+", str(header).casefold()) for header in headers]
+    for place, argument in enumerate(names):
+        found = [i for i, own in enumerate(words) if argument.casefold() in own]
+        if found and place not in found:
+            raise ValueError(
+                f"the function's argument {argument!r} would get the column {headers[place]!r} of {name}, and not "
+                f"{headers[found[0]]!r}. Put the columns in the arguments' order, or give them the same names."
+            )
 
 
 def _of_groups(

@@ -1,7 +1,7 @@
 """`scipy.stats.bootstrap`, on the engine."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -16,6 +16,7 @@ from gpuperm.designs import Design
 from gpuperm.docstrings import documented
 from gpuperm.engine.placement import backend_for
 from gpuperm.engine.runner import Runner, with_runner
+from gpuperm.inputs import frames
 from gpuperm.pipeline.options import Options
 from gpuperm.pipeline.rows import Rows
 from gpuperm.procedures.scipy import arguments, bootstrap_intervals
@@ -91,6 +92,8 @@ def bootstrap(
     axis = arguments.whole_axis(axis)
     if not hasattr(data, "__len__"):
         raise ValueError("`data` must be a sequence of samples.")
+    if isinstance(data, Mapping) or frames.is_frame(data):
+        raise ValueError("`data` must be a sequence of samples. Pass a frame as (frame,), or its columns in a tuple.")
     if not len(data):
         raise ValueError("`data` must contain at least one sample.")
     data = arguments.narrowed(data, statistic, axis)
