@@ -148,7 +148,7 @@ def test_dates_out_of_order_are_refused(make):
         gp.correlation_test(shuffled.x, shuffled.y, design=gp.series(30))
     with pytest.raises(ValueError, match="Sort the rows by date"):
         gp.bootstrap((shuffled.x,), np.mean, design=gp.series(30))
-    for rows in (frame, frame[::-1]):
+    for rows in (frame, frame[::-1], frame.set_axis(dates.where(np.arange(30) != 7))):
         assert gp.correlation_test(rows.x, rows.y, design=gp.series(30)).n_resamples == 30
     panel = pd.concat([frame.assign(who=1), frame.assign(who=2)])
     panel.iloc[3, 0] = np.nan

@@ -198,5 +198,6 @@ def test_columns_whose_names_suggest_another_order_are_refused():
     with pytest.raises(ValueError, match="'clicks' would get the column 'n_views'"):
         gp.bootstrap((frame,), gp.of_means(rate))
     assert gp.bootstrap((frame.iloc[:, ::-1],), gp.of_means(rate), **RUN).statistic == approx(rate(*X.mean(0)[::-1]))
+    assert gp.bootstrap((frame,), gp.of_means(lambda s, n: s / n), **RUN).statistic == approx(np.divide(*X.mean(0)))
     with pytest.raises(ValueError, match=r"as \(frame,\)"):
         gp.bootstrap(frame, gp.of_means(rate))

@@ -435,7 +435,9 @@ def test_other_expressions_give_what_the_complete_rows_give(expression):
         run(data)
 
 
-@pytest.mark.parametrize("expression", ["I(x.shift(1) > 0)", "I(z.fillna(0) > x)", "np.sign(x.diff().gt(0) * 1)"])
+@pytest.mark.parametrize(
+    "expression", ["I(x.shift(1) > 0)", "I(z.fillna(0) > x)", "I(x.ffill() > 0)", "np.sign(x.diff().gt(0) * 1)"]
+)
 def test_an_expression_that_could_hide_a_gap_is_refused(expression):
     with pytest.raises(ValueError, match="where x is missing"):
         gp.anova(f"y ~ {expression}", DATA.assign(x=DATA.x.mask(DATA.index == 2)), nan_policy="omit")
@@ -498,3 +500,20 @@ def test_a_note_names_its_term():
     cluster = np.arange(N) % 6
     table = gp.anova("y ~ t + x", DATA.assign(t=cluster < 3), design=gp.clusters(cluster))
     assert "note: t: " in repr(table)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["x.groupby(a).shift(1)", "x.rolling(2).mean()", "np.where(np.isnan(x), z, x)", "x.combine_first(z)", "x.ffill()"],
+)
+def test_lags_and_fills_give_what_pandas_gives(expression):
+    data = DATA.assign(x=DATA.x.mask(DATA.index % 5 == 0))
+    run = partial(gp.anova, nan_policy="omit", **QUICK)
+    expected = run("y ~ x", data.assign(x=eval(expression, {"np": np, **data})))
+    assert_allclose(run(f"y ~ I({expression})", data).to_frame(), expected.to_frame())
+
+
+def test_a_bar_inside_an_expression_is_pythons():
+    data = DATA.assign(u=DATA.x > DATA.x.median(), v=DATA.z > DATA.z.median())
+    expected = gp.anova("y ~ w", data.assign(w=data.u | data.v), **QUICK)
+    assert_allclose(gp.anova("y ~ I(~(u | v))", data, **QUICK).to_frame(), expected.to_frame())

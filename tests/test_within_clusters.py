@@ -83,3 +83,12 @@ def test_a_trials_covariate_needs_no_clusters_of_one_size():
     )
     assert (table["t"].n_resamples, table["age"].n_resamples) == (924, 4096)
     assert table["age"].pvalue < 0.01
+
+
+def test_summaries():
+    design = gp.clusters(CLUSTER)
+    assert "a group has fewer than 8 rows" in repr(gp.group_test(DATA.y, np.arange(N) < 3, design=design))
+    assert "centroids are equal" in repr(CALLS["permanova"](DATA, design=design))
+    # Only one of these pairs varies within clusters.
+    table = gp.pairwise(gp.permanova, DATA.y, DATA.g.where(CLUSTER < 4, 2), metric="euclidean", design=design)
+    assert all(pair in repr(table) for pair in ("0 - 1", "0 - 2", "1 - 2"))

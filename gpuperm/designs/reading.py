@@ -38,7 +38,7 @@ def strata(labels: Any) -> Design:
 def clusters(labels: Any, strata: Any = None, within: bool = False) -> Design:
     """Whole clusters trade places, keeping their row order.
 
-    Only clusters of one size can trade their rows, but the default statistics need no such match. Clusters of any
+    Only clusters of one size can trade their rows, but "studentized" needs no such match. Clusters of any
     size trade groups, or an x, that are constant in each, and otherwise flip the signs of their residuals.
     In `paired_test` a cluster's signs flip together, and `bootstrap` draws it whole.
 

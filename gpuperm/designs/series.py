@@ -86,7 +86,8 @@ class SeriesDesign(Design):
             raise ValueError("design lets no row move: every series has one row. For one series, pass its length.")
 
     def check_times(self, times: np.ndarray) -> None:
-        steps = np.diff(times[self.sets.order])[np.diff(self.sets.codes[self.sets.order]) == 0]
+        dated = self.sets.order[times[self.sets.order] != np.iinfo(np.int64).min]  # which stands for NaT
+        steps = np.diff(times[dated])[np.diff(self.sets.codes[dated]) == 0]
         if (steps < 0).any() and (steps > 0).any():
             raise ValueError(
                 "series() takes time to run in row order, but the dates in the data's index do not. "

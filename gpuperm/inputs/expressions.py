@@ -26,11 +26,11 @@ _CALL = re.compile(r"(\w+)\s*\(")
 _COMPARISON = re.compile(r"[<>]|[=!]=")
 _LABELS_AS_THEY_ARE = re.compile(r"C\(\s*(`[^`]+`|Q\([^()]+\)|\w+)\s*[,)]")
 
-_ABOUT_GAPS = {"fillna", "ffill", "bfill", "interpolate", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
-_ACROSS_ROWS = {"lag", "shift", "diff", "pct_change", "roll", "rolling", "ewm", "gradient", "convolve"}
+_ABOUT_GAPS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin", "isna", "isnull", "notna", "notnull", "isnan"}
+_ACROSS_ROWS = {"lag", "shift", "diff", "pct_change", "roll", "rolling", "ewm", "ffill", "bfill", "interpolate"}
 """Calls of either kind need the incomplete rows too."""
-_KEEPING_GAPS = {"I", "Q", "lag", "shift", "diff", "pct_change", "roll", "fillna", "log", "exp", "sqrt", "abs"}
-"""Calls that never make a value of a missing one unasked, as a comparison does."""
+_KEEPING_GAPS = {"I", "Q", "C", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "where", "groupby", "mean"}
+"""Other calls that make no value of a missing one, as a comparison does."""
 
 
 def evaluate(factor: Any, columns: Mapping[Any, Any], name: str) -> tuple[Column, bool]:
@@ -85,10 +85,11 @@ def _usable_rows(expression: str, data: Any, name: str) -> np.ndarray:
     """The complete ones, since a missing value spoils a median and is False in a comparison. A lag needs them all."""
     complete = data.notna().all(axis=1).to_numpy()
     calls = set(_CALL.findall(expression))
-    if complete.all() or not calls & (_ABOUT_GAPS | _ACROSS_ROWS):
+    needing_gaps = _ABOUT_GAPS | _ACROSS_ROWS
+    if complete.all() or not calls & needing_gaps:
         return complete
     handles_its_gaps = data.shape[1] == 1 and not calls & _ACROSS_ROWS
-    if handles_its_gaps or (calls <= _KEEPING_GAPS and not _COMPARISON.search(expression)):
+    if handles_its_gaps or (calls <= needing_gaps | _KEEPING_GAPS and not _COMPARISON.search(expression)):
         return np.ones(len(data), dtype=bool)
     raise ValueError(
         f"formula's {expression} needs the rows where {data.columns[data.isna().any()][0]} is missing, "

@@ -1,6 +1,5 @@
 """A formula and a frame, as terms and the columns that they are made of. formulaic parses and evaluates."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from gpuperm.inputs.labels import read_labels, read_numbers_or_labels
 Term: TypeAlias = tuple[str, ...]
 """The names of the variables whose interaction it is."""
 
-_RANDOM_EFFECTS = re.compile(r"[+~]\s*(Error\(|\([^()]*\|[^()]*\))")
+_USE_SUBJECT = "For repeated measures, name the subjects in anova's subject=."
 
 
 @dataclass(frozen=True)
@@ -38,19 +37,18 @@ def read(formula: Any, frame: Any, name: str, subject: object = None, *, has_res
         raise ImportError("formulas need formulaic: install gpuperm's 'formula' extra, or formulaic") from None
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text, such as 'y ~ a * b', not {type(formula).__name__}")
-    if _RANDOM_EFFECTS.search(formula):
-        raise ValueError("formula cannot have Error() or (1 | id). For repeated measures, use anova's subject=.")
     columns = columns_by_name(frame, name)
     others = [own for own in columns if not isinstance(subject, str) or own != subject]
     try:
         parsed = formulaic.Formula(formula, _context={"__formulaic_variables_available__": others})
     except formulaic.errors.FormulaicError as error:
-        raise ValueError(f"formula cannot be read: {str(error).splitlines()[0]}") from None
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"formula cannot be read: {reason}" + f" {_USE_SUBJECT}" * ("`|`" in reason)) from None
 
     left = getattr(parsed, "lhs", formulaic.SimpleFormula())
     right = getattr(parsed, "rhs", parsed)
     if not isinstance(left, formulaic.SimpleFormula) or not isinstance(right, formulaic.SimpleFormula):
-        raise ValueError("formula cannot have parts after '|'. For repeated measures, name the subjects in subject=.")
+        raise ValueError(f"formula cannot have parts after '|'. {_USE_SUBJECT}")
     if len(left) and not has_response:
         raise ValueError("formula must have no left side, since data is the outcome. Write it as 'a * b'.")
     before_tilde = takewhile(lambda token: token != "~", formulaic.parser.algos.tokenize(formula))
@@ -90,6 +88,8 @@ def _evaluated(factor: Any, columns: Mapping[Any, Any], name: str, *, is_outcome
     """True and False are numbers in an outcome, and otherwise a factor, as in R."""
     if factor.eval_method.name == "LITERAL":
         raise ValueError(f"formula has the constant {factor.expr} in a term")
+    if factor.expr.startswith("Error("):
+        raise ValueError(f"formula cannot have an Error() term. {_USE_SUBJECT}")
     if factor.eval_method.name == "LOOKUP":
         given = column_named(factor.expr, columns, name)
         column = read_numbers_or_labels(given, factor.expr).on_host()

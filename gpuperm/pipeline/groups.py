@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gpuperm.arrangements.cluster_labels import ClusterLabels
 from gpuperm.arrangements.relabellings import Relabellings
 from gpuperm.backends.arrays import Array, beside, module_of, moved_to
@@ -84,11 +86,16 @@ def described(description: Description, statistic: Chosen, scheme: Relabellings 
     if statistic != "studentized":
         return description
     units = scheme.inner if isinstance(scheme, ClusterLabels) else scheme
-    within = " within strata, on average" * (len(units.layout.orbits) > 1)
-    description = replace(description, hypothesis=f"the means are equal{within}", shows_null_mean=False)
-    if units.groups.sizes.min() >= SMALL_GROUP:
-        return description
     kind = "rows" if units is scheme else "clusters"
+    return of_equal_means(description, units.groups.sizes, len(units.layout.orbits), kind)
+
+
+def of_equal_means(description: Description, sizes: np.ndarray, n_strata: int, kind: str) -> Description:
+    """For the default statistic, on groups of so many rows or clusters."""
+    within = " within strata, on average" * (n_strata > 1)
+    description = replace(description, hypothesis=f"the means are equal{within}", shows_null_mean=False)
+    if sizes.min() >= SMALL_GROUP:
+        return description
     return description.noting(
         f"a group has fewer than {SMALL_GROUP} {kind}, so p can be too small if the spreads differ"
     )

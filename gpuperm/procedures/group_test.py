@@ -16,7 +16,7 @@ from gpuperm.engine.tails import Alternative, TwoSided
 from gpuperm.inputs import grouping
 from gpuperm.inputs.checks import Rng
 from gpuperm.inputs.columns import Column
-from gpuperm.pipeline.groups import check_statistic, described, prepare
+from gpuperm.pipeline.groups import check_statistic, described, of_equal_means, prepare
 from gpuperm.pipeline.linear_model import LinearTest, Question
 from gpuperm.pipeline.missing import Built, run_on_rows
 from gpuperm.pipeline.options import NanPolicy, Options
@@ -124,6 +124,5 @@ def _with_clusters_flipping(rows: Rows, codes: np.ndarray, as_many: bool, descri
     indicators = Column("groups", dummies(codes).values)
     test = LinearTest(rows, Question([indicators], (), studentized=True, as_several=as_many, name="groups"))
     prepared = test.of(rows.columns[0], lambda y: test.term(y).as_difference())
-    within = " within strata, on average" * (len(test.model.intercepts) > 1)
-    description = replace(description, hypothesis=f"the means are equal{within}")
+    description = of_equal_means(description, np.bincount(codes), len(test.model.intercepts), "rows")
     return prepared, description.noting(FLIPPED_CLUSTERS.format("the group"))

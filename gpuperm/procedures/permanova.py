@@ -29,6 +29,8 @@ from gpuperm.statistics.sample import Sample
 from gpuperm.statistics.statistic import Statistic
 from gpuperm.statistics.studentized.distances import robust_f
 
+EQUAL_CENTROIDS = "the groups' centroids are equal"
+
 
 @overload
 def permanova(data: Any, groups: Any, *, metric: str, formula: str, **options: Any) -> Table: ...
@@ -97,10 +99,12 @@ def permanova(
     if studentized and rows.needs_flips(labels.values):
         rows = replace(rows, columns=[rows.columns[0], labels])
         (result,) = _by_term(options, rows, metric, [(labels.name,)], by, studentized).values()
-        return cast(PermanovaResult, result)
+        n_groups = f"{len(labels.levels or ())} groups"
+        description = replace(result.description, hypothesis=EQUAL_CENTROIDS, contrast=n_groups, freedom=None)
+        return cast(PermanovaResult, replace(result, description=description))
     points, scheme, description = distances.grouped(rows, "PERMANOVA", studentized)
     if studentized:
-        description = replace(description, hypothesis="the groups' centroids are equal")
+        description = replace(description, hypothesis=EQUAL_CENTROIDS)
 
     def prepare(backend: Backend) -> Statistic:
         return (robust_f if studentized else classical)(distances.measured(backend, points, metric), scheme)

@@ -136,7 +136,7 @@ def _require_names_in_place(names: list[str], headers: Sequence[Any], name: str)
     words = [re.findall(r"[^\W_]+", str(header).casefold()) for header in headers]
     for place, argument in enumerate(names):
         found = [i for i, own in enumerate(words) if argument.casefold() in own]
-        if found and place not in found:
+        if len(argument) > 2 and found and place not in found:
             raise ValueError(
                 f"the function's argument {argument!r} would get the column {headers[place]!r} of {name}, and not "
                 f"{headers[found[0]]!r}. Put the columns in the arguments' order, or give them the same names."
