@@ -27,10 +27,10 @@ if __name__ == "__main__":
     ax.axvline(1, color="0.3", linewidth=0.8)
     ax.set(
         xscale="log",
-        xlim=(0.2, 3000),
+        xlim=(0.02, 3000),
         ylim=(-1, len(workloads)),
         xlabel="speed-up over the fastest peer, on two CPU cores",
     )
-    ax.set_xticks([1, 10, 100], ["1x", "10x", "100x"])
+    ax.set_xticks([0.1, 1, 10, 100], ["0.1x", "1x", "10x", "100x"])
     ax.spines[["top", "right"]].set_visible(False)
     pyplot.savefig(DOCS / "speedups.png", dpi=100)
