@@ -115,7 +115,7 @@ class Relabelled:
             return sums.reshape(n_leading, values.shape[1], -1).swapaxes(1, 2)
         if len(self.scheme.groups) > MANY_GROUPS or values.shape[1] <= FEW_COLUMNS:
             return self._gathered_sums(values)
-        return self._indicator_sums(values)
+        return self.indicator_sums(values)
 
     def group_sums(self, values: Array, totals: Array) -> Array:
         """[group, resample, column], given each column's total."""
@@ -129,10 +129,11 @@ class Relabelled:
         gathered = constant(values).take(self.rows_by_group(), axis=0)
         return self.backend.xp.add.reduceat(gathered, starts, axis=1).swapaxes(0, 1)[:-1]
 
-    def _indicator_sums(self, values: Array) -> Array:
+    def indicator_sums(self, values: Array) -> Array:
+        """`leading_sums` as one matrix product, which needs no room for each resample's copy of the values."""
         n_leading = len(self.scheme.groups) - 1
         if self._indicators is None:
-            leading = self.backend.xp.arange(n_leading, dtype=np.uint8)[:, None, None]
+            leading = self.backend.xp.arange(n_leading, dtype=self.scheme.labels.dtype)[:, None, None]
             self._indicators = (self.labels() == leading).astype(self.backend.whole_dtype).reshape(-1, len(values))
         sums = self.backend.whole_product(self._indicators, self.backend.constant(values))
         return sums.reshape(n_leading, -1, values.shape[1])

@@ -124,7 +124,7 @@ class Assigned(Relabelled):
         if n_groups > MANY_GROUPS:
             return self._gathered_sums(values)
         if values.shape[1] > MASKED_COLUMNS or self.backend.xp is np:
-            return self._indicator_sums(values)
+            return self.indicator_sums(values)
         # Masks spare a GPU the loading of cuBLAS.
         return _masked_sums(self.backend, [bits.pack(self.labels() == g) for g in range(n_groups - 1)], values)
 

@@ -40,7 +40,7 @@ def real_array(data: Any, name: str) -> Array:
 def split(data: Any, name: str) -> Iterator[tuple[Any, str]]:
     """The columns of a frame, a mapping, a matrix or a list of arrays, each with a name."""
     columns: Iterable[tuple[Any, Any]]
-    if isinstance(data, Mapping) or frames.is_frame(data):
+    if frames.is_frame_or_dict(data):
         columns = frames.columns_of(data)
     elif isinstance(data, list | tuple) and data and all(len(getattr(item, "shape", ())) == 1 for item in data):
         columns = enumerate(data)

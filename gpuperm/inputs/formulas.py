@@ -69,7 +69,7 @@ def read(formula: Any, frame: Any, name: str, subject: object = None, *, has_res
 
 
 def columns_by_name(frame: Any, name: str) -> dict[Any, Any]:
-    if not isinstance(frame, Mapping) and not frames.is_frame(frame):
+    if not frames.is_frame_or_dict(frame):
         raise TypeError(f"{name} must be a frame or a dict of columns for a formula, not {type(frame).__name__}")
     names, columns = zip(*frames.columns_of(frame), strict=True) if frames.headers(frame) else ((), ())
     if repeated := [own for own, count in Counter(names).items() if count > 1]:

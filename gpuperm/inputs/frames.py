@@ -28,6 +28,10 @@ def is_frame(data: Any) -> bool:
     return data.ndim == 2 if is_pandas(data) else hasattr(wrapped(data), "iter_columns")
 
 
+def is_frame_or_dict(data: Any) -> bool:
+    return isinstance(data, Mapping) or is_frame(data)
+
+
 def wrapped(data: Any) -> Any:
     """A narwhals frame or series, for Polars, Arrow and their like. None for pandas, and for anything else."""
     if isinstance(data, _UNLABELLED) or is_pandas(data):

@@ -84,14 +84,15 @@ def _build(options: Options, statistic: StatisticName, rows: Rows) -> Built:
     is_default = statistic == "studentized"
     hypothesis = "x and y are uncorrelated" if is_default else "y does not depend on x"
     description = rows.described("Permutation test of correlation", hypothesis, names=y.headers)
-    if is_default and rows.needs_flips(to_host(x.values)):
+    x_values = to_host(x.values)
+    if is_default and rows.needs_flips(x_values):
         test = LinearTest(rows, Question([x.on_host()], (), studentized=True))
         prepared = test.of(y, lambda sample: test.term(sample).as_correlation())
         return prepared, description.noting(FLIPPED_CLUSTERS.format("x"))
-    if trading := rows.cluster_labels("x", to_host(x.values), always=is_default):
+    if trading := rows.cluster_labels("x", x_values, always=is_default):
         return _with_clusters_trading(options, statistic, x, y, trading), description
 
-    scheme = rows.permutations(x=to_host(x.values))
+    scheme = rows.permutations(x=x_values)
     layout = scheme.layout
     description = replace(description, shows_null_mean=not layout.is_free and not is_default)
 

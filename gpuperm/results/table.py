@@ -59,10 +59,8 @@ class Table(Mapping[Any, Result]):
         if self._has_many_outcomes:
             cells = [[_name(key), summary.discoveries(result)] for key, result in self.items()]
         else:
-            rows = {key: _row(result) for key, result in self.items()}
-            fields = [field for field in _row(first) if all(field in row for row in rows.values())]
-            cells = [["", *(first.description.statistic if field == "statistic" else field for field in fields)]]
-            cells += [[_name(key), *(f"{row[field]:.4g}" for field in fields)] for key, row in rows.items()]
+            cells = [["", *(first.description.statistic if name == "statistic" else name for name in _row(first))]]
+            cells += [[_name(key), *(f"{value:.4g}" for value in _row(own).values())] for key, own in self.items()]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, others, widths[1:])]) for name, *others in cells]
 

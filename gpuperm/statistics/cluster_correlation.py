@@ -83,8 +83,9 @@ def _balances(ranks: np.ndarray, scheme: ClusterLabels) -> np.ndarray:
     """[c, d]: the pairs of rows in which cluster c has the larger y, less those in which d has."""
     clusters = scheme.clusters
     above = np.empty((len(clusters), len(clusters)))
-    ascending = np.sort(ranks)
-    codes = clusters.codes[ranks.argsort()]
+    order = ranks.argsort()
+    ascending = ranks[order]
+    codes = clusters.codes[order]
     for cluster in range(len(clusters)):
         passed = np.searchsorted(ascending, ascending[codes == cluster], side="right")
         below = np.arange(len(passed) + 1.0).repeat(np.diff(passed, prepend=0, append=len(ranks)))

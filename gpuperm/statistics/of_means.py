@@ -53,7 +53,7 @@ class OfMeans:
     def named_columns(self, data: Any) -> Any:
         """Of a frame or a dict that has the arguments' names, only those columns. Other data are left as they are."""
         names = self._names()
-        if not (isinstance(data, Mapping) or frames.is_frame(data)) or not names:
+        if not frames.is_frame_or_dict(data) or not names:
             return data
         found = dict(zip(frames.headers(data) or (), (own for own, _ in frames.columns_of(data)), strict=True))
         if not {*names} <= found.keys():

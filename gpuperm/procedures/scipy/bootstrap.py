@@ -1,7 +1,7 @@
 """`scipy.stats.bootstrap`, on the engine."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -92,7 +92,7 @@ def bootstrap(
     axis = arguments.whole_axis(axis)
     if not hasattr(data, "__len__"):
         raise ValueError("`data` must be a sequence of samples.")
-    if isinstance(data, Mapping) or frames.is_frame(data):
+    if frames.is_frame_or_dict(data):
         raise ValueError("`data` must be a sequence of samples. Pass a frame as (frame,), or its columns in a tuple.")
     if not len(data):
         raise ValueError("`data` must contain at least one sample.")

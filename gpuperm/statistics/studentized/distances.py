@@ -90,14 +90,11 @@ def _row_sums(gower: Array, diagonal: Array, weights: np.ndarray, against: np.nd
     backend = batch.backend
     constant = backend.constant
     inverse = batch.inverse()
-    n_groups = against.shape[1]
-    labels = constant(batch.scheme.labels).take(inverse)
-    members = labels == backend.xp.arange(n_groups, dtype=labels.dtype)[:, None, None]
-    products = backend.whole_product(members.astype(backend.whole_dtype).reshape(-1, len(gower)), constant(gower))
+    products = batch.indicator_sums(gower).reshape(-1, len(gower))
 
     def total(own: Array) -> Array:
         moved = own.take(inverse, axis=1).reshape(products.shape)
-        return backend.row_dots(products, moved).reshape(n_groups, -1).sum(axis=0)
+        return backend.row_dots(products, moved).reshape(len(own), -1).sum(axis=0)
 
     directions, partners = constant(against)
     variance = constant(weights).take(inverse).dot(constant(diagonal)) + total(partners)
